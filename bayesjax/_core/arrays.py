@@ -1,0 +1,95 @@
+"""Turns whatever a user holds into a numeric array, without losing or inventing a value."""
+
+import decimal
+import numbers
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bayesjax._core.precision import integer_type
+
+Data: TypeAlias = Any
+"""A number, a nested list, a NumPy or JAX array, or a column of any frame library."""
+
+AnyArray: TypeAlias = np.ndarray | jax.Array
+Shape: TypeAlias = tuple[int, ...]
+
+_READY = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "u1", "u2", "f4", "f8"]))
+
+
+def is_traced(value: object) -> bool:
+    """Whether `value` stands for an array inside `jit`, `grad`, `vmap` or `scan`."""
+    return isinstance(value, jax.core.Tracer)
+
+
+def as_array(name: str, value: Data) -> AnyArray:
+    """A real-valued array, copied only where its type demands it. Nulls become NaN.
+
+    Raises:
+        TypeError: for text, dates, complex numbers and other things that are not real numbers.
+        ValueError: for ragged input, or integers that JAX's integer type cannot hold.
+    """
+    if type(value) is not np.ndarray:
+        value = _convert(name, value)
+    if value.dtype in _READY or value.dtype == integer_type():
+        return value
+    if value.dtype.kind == "O":
+        return _from_objects(name, value)
+    if jnp.issubdtype(value.dtype, jnp.integer):
+        return value if is_traced(value) else _fitting_integers(name, np.asarray(value))
+    if jnp.issubdtype(value.dtype, jnp.floating):
+        return value.astype(np.float32 if value.dtype.itemsize <= 4 else np.float64)
+    example = f" such as {value.flat[0]!r}" if isinstance(value, np.ndarray) and value.size else ""
+    raise _not_numbers(name, f"it holds {value.dtype} values{example}")
+
+
+def element(name: str, index: Shape) -> str:
+    """How a message names one element: `x[3, 1]`, or `x` for a scalar."""
+    return f"{name}[{', '.join(map(str, index))}]" if index else name
+
+
+def _convert(name: str, value: Data) -> AnyArray:
+    if isinstance(value, jax.Array):
+        return value
+    if np.ma.is_masked(value):
+        return as_array(name, np.where(value.mask, np.nan, as_array(name, value.data)))
+    try:
+        return np.asarray(value)
+    except jax.errors.TracerArrayConversionError:
+        return jnp.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+
+
+def _from_objects(name: str, values: np.ndarray) -> np.ndarray:
+    floats = np.full(values.shape, np.nan)
+    for index, value in np.ndenumerate(values):
+        if isinstance(value, numbers.Real | decimal.Decimal | np.bool_):
+            floats[index] = value
+        elif value is not None and str(value) != "<NA>":  # pandas' null, without importing pandas
+            raise _not_numbers(name, f"{element(name, index)} is {value!r}")
+    return floats
+
+
+def _fitting_integers(name: str, values: np.ndarray) -> np.ndarray:
+    limits = np.iinfo(integer_type())
+    if (
+        limits.bits == 32
+        and values.size
+        and (values.min() < limits.min or values.max() > limits.max)
+    ):
+        index = tuple(np.argwhere((values < limits.min) | (values > limits.max))[0])
+        raise ValueError(
+            f"{element(name, index)} = {values[index]} does not fit in 32 bits. "
+            "Unset JAX_ENABLE_X64 to compute in 64 bits."
+        )
+    return values.astype(values.dtype.newbyteorder("="), copy=False)
+
+
+def _not_numbers(name: str, finding: str) -> TypeError:
+    return TypeError(
+        f"{name} must hold real numbers, but {finding}. Convert it first; for labels and keys, "
+        "np.unique(keys, return_inverse=True) gives integer codes."
+    )

@@ -1,0 +1,96 @@
+"""Supports, and the errors that name a value outside one.
+
+Each test is written once, with operators that NumPy and JAX share: a kernel runs it to learn
+whether anything is wrong, and the host runs it again to say what.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, device_put
+
+from bayesjax._core.arrays import AnyArray, Data, Shape, as_array, element, is_traced
+from bayesjax._core.precision import float_type
+
+
+class Support(NamedTuple):
+    """A set of allowed values.
+
+    Attributes:
+        description: completes "x must be …".
+        contains: the elementwise test. NaN fails it.
+        example: a harmless member, which stands in for masked values.
+    """
+
+    description: str
+    contains: Callable[[Any], Any]
+    example: int
+
+
+def whole_numbers_below(limit: int, description: str) -> Support:
+    """The integers 0, 1, …, limit − 1, in an array of any type."""
+    bound = limit if limit < 2**31 else float(limit)
+    return Support(description, lambda x: (x >= 0) & (x < bound) & (x == x.round()), 0)
+
+
+def _is_positive(x: Any) -> Any:
+    # XLA reads subnormal numbers as zero.
+    return (x >= float(np.finfo(float_type()).tiny)) & (x < math.inf)
+
+
+NUMBER = Support("a number", lambda x: x == x, 0)
+REAL = Support("finite", lambda x: abs(x) < math.inf, 0)
+POSITIVE = Support("positive and finite", _is_positive, 1)
+NON_NEGATIVE = Support("finite and not negative", lambda x: (x >= 0) & (x < math.inf), 1)
+BINARY = whole_numbers_below(2, "0 or 1 (False or True)")
+COUNT = whole_numbers_below(2**53, "a whole number from 0 to 2**53 - 1")
+
+
+def require(ok: Any, name: str, values: AnyArray, requirement: str, remedy: str = "") -> None:
+    """Raises a `ValueError` about the first element of `values` at which `ok` is false."""
+    if ok.all():
+        return
+    index = tuple(map(int, np.unravel_index(np.argmin(ok), ok.shape)[: values.ndim]))
+    failures = ok.size - np.count_nonzero(ok)
+    others = f" ({failures - 1} more like it)" if failures > 1 else ""
+    raise ValueError(
+        f"{name} must be {requirement}, but {element(name, index)} = {values[index]}{others}. "
+        f"{remedy}".rstrip()
+    )
+
+
+def checked(name: str, value: Data, support: Support) -> Array:
+    """`value` as a float array of our own. Outside `support` it raises, or if traced is NaN."""
+    array = as_array(name, value)
+    if is_traced(array):
+        floats = jnp.asarray(array).astype(float_type())
+        return spoil(floats, ~support.contains(floats))
+    # Always a copy: JAX may share a NumPy array's memory, which its owner can still change.
+    own = array.astype(float_type())
+    require(support.contains(own), name, array, support.description)
+    return device_put(own)
+
+
+def spoil(values: Array, bad: Array) -> Array:
+    """NaN wherever `bad`, which covers the leading axes, is true. Kernels cannot raise."""
+    return values * jnp.where(pad_axes(bad, values.ndim), jnp.nan, 1.0)
+
+
+def pad_axes(values: Any, ndim: int) -> Any:
+    """Appends axes of length 1, so that `values` lines up with the leading axes of another."""
+    return values.reshape(values.shape + (1,) * (ndim - values.ndim))
+
+
+def common_batch_shape(**shapes: Shape) -> Shape:
+    """The one batch shape that the named values share, some of them perhaps having none."""
+    batched = {shape for shape in shapes.values() if shape}
+    if len(batched) > 1:
+        found = " and ".join(f"{name} has {shape}" for name, shape in shapes.items())
+        raise ValueError(
+            f"Batch shapes must be equal, or one must be (), but {found}. "
+            "Use expand(shape) to broadcast on purpose, or num_groups= to fix the number of groups."
+        )
+    return batched.pop() if batched else ()

@@ -1,0 +1,29 @@
+"""Float64 by default, and widening before arithmetic."""
+
+import os
+from typing import Any
+
+import jax
+import numpy as np
+
+
+def default_to_float64() -> None:
+    """Turns on JAX's 64-bit types, unless the user has chosen through `JAX_ENABLE_X64`."""
+    if "JAX_ENABLE_X64" not in os.environ:
+        jax.config.update("jax_enable_x64", True)
+
+
+def float_type() -> np.dtype:
+    """The type of every hyperparameter and statistic."""
+    return jax.dtypes.canonicalize_dtype(np.float64)
+
+
+def integer_type() -> np.dtype:
+    """The widest integer type that JAX allows."""
+    return jax.dtypes.canonicalize_dtype(np.int64)
+
+
+def widen(values: Any) -> Any:
+    """Casts a NumPy or JAX array to the widest integer type that holds it, else to floats."""
+    fits = values.dtype.kind in "biu" and np.can_cast(values.dtype, integer_type())
+    return values.astype(integer_type() if fits else float_type())

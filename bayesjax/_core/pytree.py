@@ -1,0 +1,194 @@
+"""The frozen, batched pytree that families, statistics and models all are."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bayesjax._core.arrays import Shape, is_traced
+from bayesjax._core.checks import REAL, Support, checked, spoil
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def jit(function: Function) -> Function:
+    """`jax.jit`, with the signature left visible to type checkers."""
+    return cast(Function, jax.jit(function))
+
+
+class Field(NamedTuple):
+    """The values that a field may take, and how many of its last axes make one value."""
+
+    support: Support
+    event_ndim: int
+
+
+def field(support: Support = REAL, *, event_ndim: int = 0) -> Any:
+    """Declares a field of a `Batched` class. It holds an array, another `Batched`, or None."""
+    return Field(support, event_ndim)
+
+
+class Batched:
+    """An immutable pytree whose fields share leading batch axes, and which indexes over them."""
+
+    fields: ClassVar[dict[str, Field]] = {}
+    __array_ufunc__ = None  # stops NumPy from unpacking it as a sequence in arithmetic
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        declared = {name: value for name, value in vars(cls).items() if isinstance(value, Field)}
+        cls.fields = cls.fields | declared
+        names = tuple(cls.fields)
+        keys = [jax.tree_util.GetAttrKey(name) for name in names]
+
+        def flatten(self: Batched) -> tuple[Any, None]:
+            return self.__dict__.values(), None
+
+        def unflatten(_: None, children: Any) -> Batched:
+            # No checks: gradients, tracers and axis numbers are not valid hyperparameters.
+            self = object.__new__(cls)
+            self.__dict__.update(zip(names, children, strict=True))
+            return self
+
+        jax.tree_util.register_pytree_with_keys(
+            cls, lambda self: (zip(keys, flatten(self)[0], strict=True), None), unflatten, flatten
+        )
+
+    @classmethod
+    def unchecked(cls, **values: Any) -> Self:
+        """Builds an instance from arrays that are known to be right. Absent fields are None."""
+        self = object.__new__(cls)
+        self.__dict__.update({name: values.get(name) for name in cls.fields})
+        return self
+
+    def _assign(self, **values: Any) -> None:
+        """Checks each value against its field's support, and broadcasts them to one batch."""
+        for name, (support, event_ndim) in self.fields.items():
+            value = checked(name, values[name], support)
+            if value.ndim < event_ndim or 0 in value.shape[value.ndim - event_ndim :]:
+                raise ValueError(
+                    f"{name} needs a non-empty last axis, but has shape {value.shape}."
+                )
+            self.__dict__[name] = value
+        self.__dict__.update(vars(self.expand(self.batch_shape)))
+        if any(map(is_traced, vars(self).values())):
+            self.__dict__.update(vars(self.spoiled(~self.is_valid())))
+
+    def _replace(self, **values: Any) -> Self:
+        return self.unchecked(**vars(self) | values)
+
+    def _map(self, function: Callable[[Array, Shape], Array]) -> Self:
+        """Applies `function(array, event_shape)` to every array, nested ones included."""
+        mapped: dict[str, Any] = {}
+        for name, value in vars(self).items():
+            if isinstance(value, Batched):
+                mapped[name] = value._map(function)
+            elif value is not None:
+                batch_ndim = jnp.ndim(value) - self.fields[name].event_ndim
+                mapped[name] = function(value, jnp.shape(value)[batch_ndim:])
+        return self.unchecked(**mapped)
+
+    @property
+    def batch_shape(self) -> Shape:
+        """The shape of the batch: one element for each independent problem."""
+        shapes = {}
+        for name, value in self.__dict__.items():
+            if isinstance(value, Batched):
+                shapes[name] = value.batch_shape
+            elif value is not None:
+                shape = getattr(value, "shape", ())
+                shapes[name] = shape[: len(shape) - self.fields[name].event_ndim]
+        distinct = set(shapes.values())
+        try:
+            return distinct.pop() if len(distinct) == 1 else np.broadcast_shapes(*distinct)
+        except ValueError:
+            raise ValueError(f"The fields' batch shapes do not broadcast: {shapes}.") from None
+
+    def is_valid(self) -> Array:
+        """For each element of the batch, whether every field lies in its support."""
+        flags = [
+            value.is_valid()
+            if isinstance(value, Batched)
+            else support.contains(jnp.asarray(value)).all(tuple(range(-event_ndim, 0)))
+            for value, (support, event_ndim) in zip(
+                vars(self).values(), self.fields.values(), strict=True
+            )
+            if value is not None
+        ]
+        return functools.reduce(operator.and_, flags)
+
+    def spoiled(self, bad: Array) -> Self:
+        """A copy that is NaN in every field for the elements where `bad` is true."""
+        return self._map(lambda array, _: spoil(array, bad))
+
+    def expand(self, shape: int | Sequence[int]) -> Self:
+        """Broadcasts to the batch shape `shape`."""
+        target = tuple(map(operator.index, np.atleast_1d(shape)))
+        own = self.batch_shape
+        pairs = zip(own[::-1], target[::-1], strict=False)
+        if len(own) > len(target) or any(size not in (1, wanted) for size, wanted in pairs):
+            raise ValueError(f"Cannot expand batch shape {own} to {target}.")
+        return self._map(lambda array, event: jnp.broadcast_to(array, target + event))
+
+    def __getitem__(self, index: Any) -> Self:
+        """Indexes the batch axes. An index out of range raises, or if traced gives NaN."""
+        parts = index if isinstance(index, tuple) else (index,)
+        parts = tuple(map(_as_index, parts))
+        shape = self.batch_shape
+        # JAX would clamp, so NumPy judges the index first, on an array that takes no memory.
+        probe = tuple(0 if is_traced(part) else part for part in parts)
+        np.broadcast_to(False, shape)[probe]
+        return self.expand(shape)._map(
+            lambda array, event: array.at[parts + (slice(None),) * len(event)].get(mode="fill")
+        )
+
+    def __len__(self) -> int:
+        if not self.batch_shape:
+            raise TypeError(f"This {type(self).__name__} has no batch axis.")
+        return self.batch_shape[0]
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[position] for position in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"{type(self).__name__} is immutable; build a new one instead.")
+
+    def __delattr__(self, name: str) -> None:
+        self.__setattr__(name, None)
+
+    def __repr__(self) -> str:
+        parts = [
+            f"{name}={_show(value)}" for name, value in vars(self).items() if value is not None
+        ]
+        flat = not any(isinstance(value, Batched) for value in vars(self).values())
+        if flat and self.batch_shape:
+            parts.append(f"batch_shape={self.batch_shape}")
+        return f"{type(self).__name__}({', '.join(parts)})"
+
+
+def _as_index(part: Any) -> Any:
+    if is_traced(part) or np.ndim(part) == 0:
+        return part
+    array = np.asarray(part)
+    return array if array.size else array.astype(int)
+
+
+def _show(value: Any) -> str:
+    if is_traced(value) or not isinstance(value, Array | np.ndarray):
+        return repr(value)
+    text = np.array2string(
+        np.asarray(value),
+        separator=", ",
+        threshold=8,
+        edgeitems=2,
+        formatter={"float_kind": "{:.7g}".format},
+    )
+    return " ".join(text.split())

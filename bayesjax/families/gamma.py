@@ -1,0 +1,123 @@
+"""The Gamma family, over a rate or a precision."""
+
+from typing import Any, Self, TypeAlias
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bayesjax._core.arrays import Data
+from bayesjax._core.checks import POSITIVE
+from bayesjax._core.pytree import field, jit
+from bayesjax.families.base import Family
+from bayesjax.special import (
+    deviance,
+    digamma_minus_log,
+    gamma_log_density,
+    log_gamma_remainder,
+    log_growth,
+    log_ratio,
+    log_rising,
+)
+from bayesjax.statistics import Tally, merge_equal
+
+Increment: TypeAlias = tuple[Array, Array]
+"""(events, exposure), for the likelihood θ^events · exp(−exposure · θ)."""
+
+
+class Gamma(Family):
+    """p(θ) ∝ θ^(concentration − 1) · exp(−rate · θ), for θ ≥ 0.
+
+    The mode is 0 where the concentration is at most 1.
+
+    Example:
+        >>> belief = Gamma(10.0, 2.0)
+        >>> print(belief.mean, belief.variance, belief.mode)
+        5.0 2.5 4.5
+    """
+
+    concentration: Array = field(POSITIVE)
+    rate: Array = field(POSITIVE)
+
+    def __init__(self, concentration: Data, rate: Data) -> None:
+        self._assign(concentration=concentration, rate=rate)
+
+    @property
+    @jit
+    def mean(self) -> Array:
+        return self.concentration / self.rate
+
+    @property
+    @jit
+    def variance(self) -> Array:
+        return self.mean / self.rate
+
+    @property
+    @jit
+    def mode(self) -> Array:
+        return jnp.maximum(self.concentration - 1, 0) / self.rate
+
+    @jit
+    def entropy(self) -> Array:
+        a = self.concentration
+        return log_gamma_remainder(a) + log_ratio(a, self.rate) + (1 - a) * digamma_minus_log(a)
+
+    @jit
+    def log_normalizer(self) -> Array:
+        a = self.concentration
+        return log_gamma_remainder(a) + a * (log_ratio(a, self.rate) - 1)
+
+    def _log_prob(self, value: Array) -> Array:
+        scaled = value * self.rate
+        outside = (scaled < 0) | (scaled == jnp.inf)
+        density = gamma_log_density(self.concentration, jnp.where(outside, 1.0, scaled))
+        return jnp.where(outside, -jnp.inf, density + jnp.log(self.rate))
+
+    def _kl_divergence(self, other: Self) -> Array:
+        a, c = self.concentration, other.concentration
+        return (
+            (a - c) * digamma_minus_log(a)
+            + (log_gamma_remainder(c) - log_gamma_remainder(a))
+            + deviance(c, a * (other.rate / self.rate))
+        )
+
+    def absorb(self, increment: Increment) -> Self:
+        events, exposure = increment
+        return self.unchecked(concentration=self.concentration + events, rate=self.rate + exposure)
+
+    def log_normalizer_change(self, increment: Increment) -> Array:
+        (events, exposure), a, b = increment, self.concentration, self.rate
+        return log_rising(a, events, unit=b + exposure) - a * log_growth(b, exposure)
+
+    @staticmethod
+    def peak(increment: Increment) -> Array:
+        events, exposure = increment
+        return events / exposure
+
+    @classmethod
+    def starting_points(cls, increment: Increment) -> Self:
+        events, exposure = (part.sum() for part in increment)
+        typical = jnp.maximum(events / increment[0].size, 1)
+        concentration = jnp.array([0.5, 2 * typical, 100 * typical])
+        pooled = jnp.where(events > 0, events, 0.01) / jnp.where(exposure > 0, exposure, 1)
+        return cls.unchecked(concentration=concentration, rate=concentration / pooled)
+
+    @staticmethod
+    def compress(increment: Increment) -> Any:
+        events, exposure = increment
+        return Tally.of(events), merge_equal(exposure, events)
+
+    def total_change(self, compressed: Any) -> Array:
+        tally, (exposure, groups, events) = compressed
+        a, b = self.concentration, self.rate
+        unit = lax.stop_gradient(b + exposure.max())
+        by_exposure = events * log_ratio(b + exposure, unit) + a * groups * log_growth(b, exposure)
+        return tally.weight @ log_rising(a, tally.value, unit) - by_exposure.sum()
+
+    @staticmethod
+    def data_size(increment: Increment) -> Array:
+        events, exposure = increment
+        return events + (exposure > 0)
+
+    @property
+    def strength(self) -> Array:
+        return self.concentration

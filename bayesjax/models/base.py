@@ -1,0 +1,182 @@
+"""The contract of a model: statistics, update and evidence, written once for all."""
+
+import abc
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from bayesjax._core.arrays import Data
+from bayesjax._core.checks import checked, common_batch_shape
+from bayesjax._core.pytree import Batched, field, jit
+from bayesjax.families import Family
+from bayesjax.statistics import Rows, Schema, Statistics, collect
+
+Belief = TypeVar("Belief", bound=Family)
+Stats = TypeVar("Stats", bound=Statistics)
+
+
+class Model(Batched, abc.ABC, Generic[Belief, Stats]):
+    """A likelihood, with a batch of beliefs about its parameter.
+
+    A subclass names its `family`, describes its data in a `schema`, and maps its statistics to
+    the family's `increment` and to `log_base`.
+
+    Attributes:
+        belief: the prior, or after an update the posterior.
+    """
+
+    belief: Belief = field()
+    family: ClassVar[type[Family]]
+
+    def __init__(self, belief: Belief) -> None:
+        self._assign_with(belief)
+
+    def _assign_with(self, belief: Belief, **constants: Data) -> None:
+        """Checks and stores the belief and the model's own constants, which may be None."""
+        if not isinstance(belief, self.family):
+            raise TypeError(
+                f"The belief of a {type(self).__name__} must be a {self.family.__name__}, "
+                f"not {type(belief).__name__}."
+            )
+        own = {
+            name: checked(name, value, self.fields[name].support)
+            for name, value in constants.items()
+            if value is not None
+        }
+        shape = common_batch_shape(
+            belief=belief.batch_shape, **{k: v.shape for k, v in own.items()}
+        )
+        own = {name: jnp.broadcast_to(value, shape) for name, value in own.items()}
+        self.__dict__.update(vars(self.unchecked(belief=belief, **own)))
+
+    @property
+    @abc.abstractmethod
+    def schema(self) -> Schema:
+        """The columns that this model reads, and what a row adds to its statistics."""
+
+    @abc.abstractmethod
+    def increment(self, stats: Stats) -> Any:
+        """The part of the likelihood that involves the parameter, as the family describes it."""
+
+    def log_base(self, stats: Stats) -> Array:
+        """Σ log ν(x): the rest of the log likelihood."""
+        return jnp.zeros(stats.batch_shape)
+
+    def statistics(
+        self,
+        x: Data,
+        *,
+        axis: int | tuple[int, ...] | None = None,
+        groups: Data = None,
+        num_groups: int | None = None,
+        weights: Data = None,
+        mask: Data = None,
+        **columns: Data,
+    ) -> Stats:
+        """Reduces rows of data to sufficient statistics, which do not depend on the belief.
+
+        More than one observation needs either `axis` or `groups`.
+
+        Args:
+            x: the observations.
+            axis: the axes to pool, or `()` for one posterior from each element.
+            groups: the id of each row's group, from 0.
+            num_groups: the number of groups; by default the largest id plus 1. Required when the
+                ids are traced.
+            weights: the power of each row's likelihood. A weight of 2 counts it twice.
+            mask: True for the rows to keep. The others may hold anything.
+            **columns: the model's own columns, such as `trials` or `exposure`. Like `weights`
+                and `mask`, each is a scalar or has the data's shape.
+
+        Raises:
+            ValueError: for a bad value or shape. A traced value cannot raise: a bad row turns its
+                group to NaN, and a bad id turns every group.
+            TypeError: for data that are not numbers, and for a missing or unknown column.
+        """
+        columns.update(x=x, groups=groups, weights=weights, mask=mask)
+        return collect(self._rows(columns, axis, num_groups, with_base=True))
+
+    def condition(
+        self,
+        x: Data,
+        *,
+        axis: int | tuple[int, ...] | None = None,
+        groups: Data = None,
+        num_groups: int | None = None,
+        weights: Data = None,
+        mask: Data = None,
+        **columns: Data,
+    ) -> Self:
+        """The posterior given rows of data: `update(statistics(…))`, without computing log ν.
+
+        The arguments are those of `statistics`, except that a batched model's own size is the
+        default `num_groups`.
+        """
+        columns.update(x=x, groups=groups, weights=weights, mask=mask)
+        shape = self.batch_shape
+        rows = self._rows(columns, axis, num_groups, with_base=False, default_batch=shape)
+        if shape:
+            common_batch_shape(prior=shape, data=rows.batch_shape)
+        return collect(rows, _update, self)
+
+    def update(self, stats: Stats) -> Self:
+        """The posterior given `stats`: a model of the same type. An empty group keeps its prior."""
+        self.check_statistics(stats)
+        return _update(self, stats)
+
+    def log_evidence(self, stats: Stats) -> Array:
+        """The log marginal likelihood of each group's rows, every constant included.
+
+        It is Ω(posterior) − Ω(prior) + Σ log ν(x), and 0 for an empty group.
+        """
+        self.check_statistics(stats)
+        return _log_evidence(self, stats)
+
+    def maximum_likelihood(self, stats: Stats) -> Any:
+        """Each group's maximum-likelihood parameter, which ignores the belief; NaN if empty."""
+        self.check_statistics(stats)
+        return _maximum_likelihood(self, stats)
+
+    def check_statistics(self, stats: Stats) -> None:
+        """Raises unless `stats` come from a model like this one, in a batch shape that fits."""
+        expected = self.schema.statistics
+        if type(stats) is not expected:
+            raise TypeError(
+                f"A {type(self).__name__} takes {expected.__name__}, not {type(stats).__name__}. "
+                "Compute them with this model's statistics(); condition() takes raw data."
+            )
+        if self.belief.event_shape not in ((), *stats.layout.values()):
+            raise ValueError(
+                f"The belief has event shape {self.belief.event_shape}, but the statistics come "
+                f"from a model with other categories: they hold {stats.layout}."
+            )
+        common_batch_shape(prior=self.batch_shape, statistics=stats.batch_shape)
+
+    def _rows(self, columns: dict[str, Data], *layout: Any, **options: Any) -> Rows:
+        return Rows(self.schema, columns, *layout, **options)
+
+
+def _aligned(model: Model, stats: Statistics) -> tuple[Model, Any]:
+    shape = model.batch_shape or stats.batch_shape
+    return model.expand(shape), stats.expand(shape)
+
+
+@jit
+def _update(model: Any, stats: Statistics) -> Any:
+    model, stats = _aligned(model, stats)
+    return model._replace(belief=model.belief.absorb(model.increment(stats)))
+
+
+@jit
+def _log_evidence(model: Model, stats: Statistics) -> Array:
+    model, stats = _aligned(model, stats)
+    value = model.belief.log_normalizer_change(model.increment(stats)) + model.log_base(stats)
+    # An optimiser can step a field out of its support, and must not be rewarded for it.
+    return jnp.where(model.is_valid(), value, jnp.nan)
+
+
+@jit
+def _maximum_likelihood(model: Model, stats: Statistics) -> Any:
+    model, stats = _aligned(model, stats)
+    return model.belief.peak(model.increment(stats))

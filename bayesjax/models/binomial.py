@@ -1,0 +1,51 @@
+"""Successes out of a known number of trials."""
+
+import operator
+
+import jax.numpy as jnp
+from jax import Array
+
+from bayesjax._core.checks import COUNT, NON_NEGATIVE
+from bayesjax._core.pytree import field
+from bayesjax.families import Beta
+from bayesjax.models.base import Model
+from bayesjax.special import log_factorial
+from bayesjax.statistics import Relation, Schema, Statistics
+
+
+class BinomialStatistics(Statistics):
+    """Successes, failures, and the sum of the log binomial coefficients."""
+
+    successes: Array = field(NON_NEGATIVE)
+    failures: Array = field(NON_NEGATIVE)
+    log_base: Array = field()
+
+
+def _log_coefficient(x: Array, trials: Array) -> dict[str, Array]:
+    unit = jnp.maximum(trials, 8)
+    value = log_factorial(trials, unit) - log_factorial(x, unit) - log_factorial(trials - x, unit)
+    return {"log_base": value}
+
+
+class BinomialModel(Model[Beta, BinomialStatistics]):
+    """x ~ Binomial(trials, θ), with a Beta belief about θ. The column `trials=` is required.
+
+    Example:
+        >>> BinomialModel(Beta(1.0, 1.0)).condition([3, 0], trials=[10, 4], axis=()).belief
+        Beta(alpha=[4, 1], beta=[8, 5], batch_shape=(2,))
+    """
+
+    family = Beta
+    schema = Schema(
+        BinomialStatistics,
+        {"x": COUNT, "trials": COUNT},
+        lambda x, trials: {"successes": x, "failures": trials - x},
+        _log_coefficient,
+        relations=(Relation("trials", "at most trials", operator.le),),
+    )
+
+    def increment(self, stats: BinomialStatistics) -> tuple[Array, Array]:
+        return stats.successes, stats.failures
+
+    def log_base(self, stats: BinomialStatistics) -> Array:
+        return stats.log_base

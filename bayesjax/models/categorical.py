@@ -1,0 +1,41 @@
+"""Labels from a fixed set of categories."""
+
+import functools
+
+from jax import Array
+
+from bayesjax._core.checks import NON_NEGATIVE, whole_numbers_below
+from bayesjax._core.pytree import field
+from bayesjax.families import Dirichlet
+from bayesjax.models.base import Model
+from bayesjax.statistics import OneHot, Schema, Statistics
+
+
+class CategoricalStatistics(Statistics):
+    """How often each label occurs."""
+
+    counts: Array = field(NON_NEGATIVE, event_ndim=1)
+
+
+@functools.cache
+def _schema(size: int) -> Schema:
+    labels = whole_numbers_below(size, f"a label from 0 to {size - 1}")
+    return Schema(CategoricalStatistics, {"x": labels}, lambda x: {"counts": OneHot(x, size)})
+
+
+class CategoricalModel(Model[Dirichlet, CategoricalStatistics]):
+    """x ~ Categorical(θ), with a Dirichlet belief about θ. Each x is an integer label from 0.
+
+    Example:
+        >>> CategoricalModel(Dirichlet([1.0, 1.0, 1.0])).condition([2, 0, 2], axis=0).belief
+        Dirichlet(concentration=[2, 1, 3])
+    """
+
+    family = Dirichlet
+
+    @property
+    def schema(self) -> Schema:
+        return _schema(*self.belief.event_shape)
+
+    def increment(self, stats: CategoricalStatistics) -> Array:
+        return stats.counts

@@ -1,0 +1,41 @@
+"""Normal data whose mean is known."""
+
+from jax import Array
+
+from bayesjax._core.arrays import Data
+from bayesjax._core.checks import REAL
+from bayesjax._core.pytree import field
+from bayesjax.families import Gamma
+from bayesjax.models.base import Model
+from bayesjax.special import LOG_TWO_PI
+from bayesjax.statistics import Moments, Schema
+
+
+class NormalPrecisionStatistics(Moments):
+    """The count, mean and M2 of the data, which do not depend on the model's `loc`."""
+
+
+class NormalPrecisionModel(Model[Gamma, NormalPrecisionStatistics]):
+    """x ~ Normal(loc, variance 1 / θ), with a Gamma belief about the precision θ.
+
+    Example:
+        >>> NormalPrecisionModel(Gamma(1.0, 1.0), loc=1.0).condition([2.0, 4.0], axis=0).belief
+        Gamma(concentration=2, rate=6)
+    """
+
+    loc: Array = field(REAL)
+
+    family = Gamma
+    schema = Schema(NormalPrecisionStatistics, {"x": REAL}, lambda x: {"count": 1, "value": x})
+
+    def __init__(self, belief: Gamma, loc: Data) -> None:
+        if loc is None:
+            raise TypeError("loc must be the known mean of the data, not None.")
+        self._assign_with(belief, loc=loc)
+
+    def increment(self, stats: NormalPrecisionStatistics) -> tuple[Array, Array]:
+        gap = stats.distance_from(self.loc)
+        return stats.count / 2, (stats.m2 + stats.count * gap * gap) / 2
+
+    def log_base(self, stats: NormalPrecisionStatistics) -> Array:
+        return -stats.count * LOG_TWO_PI / 2

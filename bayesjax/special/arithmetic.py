@@ -1,0 +1,30 @@
+"""Arithmetic arranged so that XLA compiles a whole formula into one vectorised loop."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+
+def as_floats(*values: ArrayLike) -> list[Array]:
+    """Float arrays. They are not broadcast, so that work on a scalar is done only once."""
+    return [jnp.asarray(value, float) for value in values]
+
+
+def polynomial(coefficients: tuple[float, ...], x: Array) -> Array:
+    """c[0] + c[1]·x + …, by Estrin's scheme, whose steps a processor can overlap."""
+    terms: list[Any] = list(coefficients)
+    while len(terms) > 1:
+        pairs = [low + high * x for low, high in zip(terms[::2], terms[1::2], strict=False)]
+        terms, x = pairs + terms[2 * len(pairs) :], x * x
+    return terms[0]
+
+
+def reciprocal(x: Array) -> Array:
+    """1 / x, for a value that is used more than once.
+
+    JAX 0.10 writes a quotient with several readers out to memory on a CPU. Passing it through
+    one cheap operation first keeps it inside the loop.
+    """
+    return -(-1 / x)

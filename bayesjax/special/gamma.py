@@ -1,0 +1,130 @@
+"""Differences and remainders of log Γ and ψ that do not cancel.
+
+One identity serves every z > 0, with no branch for small arguments. With Z = z + 8,
+
+    log Γ(z) = (z − ½)·log Z − Z + ½·log 2π + δ(Z) − log Q(z),
+
+where δ is the tail of Stirling's series and Q(z) = z(z + 1)…(z + 7) / Z⁸ lies in (0, 1).
+"""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from bayesjax.special.arithmetic import as_floats, polynomial, reciprocal
+from bayesjax.special.logarithm import log_growth, log_ratio
+
+LOG_TWO_PI = math.log(2 * math.pi)
+
+_BERNOULLI_NUMBERS = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+_LOG_GAMMA_SERIES = tuple(b / (2 * j * (2 * j - 1)) for j, b in enumerate(_BERNOULLI_NUMBERS, 1))
+_DIGAMMA_SERIES = tuple(b / (2 * j) for j, b in enumerate(_BERNOULLI_NUMBERS, 1))
+
+
+def _stirling_tail(inverse: Array) -> Array:
+    """δ(Z) from 1 / Z, for Z ≥ 8."""
+    return inverse * polynomial(_LOG_GAMMA_SERIES[:7], inverse * inverse)
+
+
+@jax.jit
+def _tail_and_product(z: Array) -> tuple[Array, Array]:
+    """δ(z + 8) and Q(z), whose factors pair up as (z + i)(z + 7 − i) = z(z + 7) + i(7 − i)."""
+    inverse = reciprocal(z + 8)
+    pair, step = (z * inverse) * ((z + 7) * inverse), inverse * inverse
+    product = (pair * (pair + 12 * step)) * ((pair + 6 * step) * (pair + 10 * step))
+    return _stirling_tail(inverse), product
+
+
+@jax.jit
+def _digamma_remainder(z: Array) -> Array:
+    """ψ(z) − log(z + 6).
+
+    The shift differs from that of log Γ on purpose: XLA would write whatever a value and its
+    gradient have in common out to memory, which costs more than computing it twice.
+    """
+    inverse = reciprocal(z + 6)
+    step = inverse * inverse
+    a = (z * inverse) * ((z + 5) * inverse)
+    b, c = a + 4 * step, a + 6 * step
+    harmonic = ((2 * z + 5) * inverse) * (a * (b + c) + b * c) / (a * b * c)
+    return -inverse * (harmonic + 0.5 + inverse * polynomial(_DIGAMMA_SERIES, step))
+
+
+@jax.custom_jvp
+def _log_rising(x: Array, k: Array, unit: Array) -> Array:
+    tail_before, product_before = _tail_and_product(x)
+    tail_after, product_after = _tail_and_product(x + k)
+    value = (
+        k * log_ratio(x + k + 8, unit)
+        + ((x - 0.5) * log_growth(x + 8, k) - k)
+        + (tail_after - tail_before + log_ratio(product_before, product_after))
+    )
+    return jnp.where(k == 0, 0.0, value)
+
+
+def _log_rising_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
+    (x, k, unit), (dx, dk, dunit) = primals, tangents
+    value = _log_rising(x, k, unit)
+    slope = jnp.zeros_like(value)
+    if not isinstance(dx, jax.custom_derivatives.SymbolicZero):
+        difference = log_growth(x + 6, k) + (_digamma_remainder(x + k) - _digamma_remainder(x))
+        # A select that changes nothing for valid input, and keeps the formula in one loop.
+        slope += dx * jnp.where(k < 0, jnp.nan, difference)
+    if not isinstance(dk, jax.custom_derivatives.SymbolicZero):
+        slope += dk * (log_ratio(x + k + 6, unit) + _digamma_remainder(x + k))
+    if not isinstance(dunit, jax.custom_derivatives.SymbolicZero):
+        slope -= dunit * (k / unit)
+    return value, slope
+
+
+_log_rising.defjvp(_log_rising_jvp, symbolic_zeros=True)
+
+
+def log_rising(x: ArrayLike, k: ArrayLike, unit: ArrayLike = 1.0) -> Array:
+    """log Γ(x + k) − log Γ(x) − k·log(unit), for real x > 0 and k ≥ 0.
+
+    Where several of these are added and their k·log(unit) terms cancel, a `unit` near x + k
+    keeps each of order k instead of k·log(x + k).
+
+    Example:
+        >>> print(f"{log_rising(1e15, 3.0, unit=1e15):.2f}")
+        0.00
+    """
+    return _log_rising(*as_floats(x, k, unit))
+
+
+def log_factorial(k: ArrayLike, unit: ArrayLike = 1.0) -> Array:
+    """log(k! / unitᵏ) for whole numbers k. Three times cheaper than `log_rising(1, k)`."""
+    k, unit = as_floats(k, unit)
+    large = jnp.maximum(k, 8)
+    value = (large + 0.5) * log_ratio(large, unit) - large
+    value += _stirling_tail(reciprocal(large)) + LOG_TWO_PI / 2
+    for small in range(8):
+        value = jnp.where(k == small, math.lgamma(small + 1), value)
+    return value + jnp.where(k < 8, -k, 0.5) * log_ratio(unit, 1.0)
+
+
+def log_gamma_remainder(z: Array) -> Array:
+    """log Γ(z) − (z·log z − z), which grows only as log z."""
+    tail, product = _tail_and_product(z)
+    return z * log_growth(z, 8.0) - 8 + (LOG_TWO_PI - jnp.log(z + 8)) / 2 + tail - jnp.log(product)
+
+
+def digamma_minus_log(z: Array) -> Array:
+    """ψ(z) − log z, to full relative accuracy as it tends to −1 / 2z."""
+    return _digamma_remainder(z) + log_growth(z, 6.0)
+
+
+def gamma_log_density(concentration: Array, x: Array) -> Array:
+    """The log density of Gamma(concentration, 1) at a finite x ≥ 0, the limit at 0 included."""
+    power = concentration - 1
+    at_zero = jnp.where(power == 0, 0.0, jnp.where(power > 0, -jnp.inf, jnp.inf))
+    inside = (
+        power * log_ratio(jnp.where(x == 0, 1.0, x), concentration)
+        + (concentration - x)
+        - (log_gamma_remainder(concentration) + jnp.log(concentration))
+    )
+    return jnp.where(x == 0, at_zero, inside)

@@ -1,0 +1,100 @@
+"""Statistics that add, scale and index."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, NoReturn, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from bayesjax._core.arrays import Data
+from bayesjax._core.checks import NON_NEGATIVE, checked, common_batch_shape, pad_axes
+from bayesjax._core.pytree import Batched, jit
+
+
+class Sweep(NamedTuple):
+    """One pass over the rows.
+
+    Attributes:
+        summands: `(terms, centre)` to the named values to be summed in each group, where `terms`
+            come from a `Schema` and `centre` is that of the previous sweep, for each row.
+        finish: `(statistics type, sums, previous statistics)` to the statistics so far.
+    """
+
+    summands: Callable[[dict[str, Any], Any], dict[str, Any]]
+    finish: Callable[[Any, dict[str, Array], Any], Any]
+
+
+class Statistics(Batched):
+    """All that a model needs to know of its data, one set for each posterior.
+
+    Statistics do not depend on the prior. `a + b` merges two sets of rows, `scale` discounts
+    them, and indexing selects groups. Every field is a sum over rows unless a subclass says
+    otherwise.
+
+    Example:
+        >>> import bayesjax as bj
+        >>> model = bj.PoissonModel(bj.Gamma(1.0, 1.0))
+        >>> yesterday, today = model.statistics(10), model.statistics(4)
+        >>> model.update(yesterday.scale(0.5) + today).belief
+        Gamma(concentration=10, rate=2.5)
+    """
+
+    sweeps: tuple[Sweep, ...] = (
+        Sweep(lambda terms, _: terms, lambda cls, sums, _: cls.unchecked(**sums)),
+    )
+
+    def __add__(self, other: Self) -> Self:
+        if not isinstance(other, Statistics):
+            return NotImplemented
+        if type(other) is not type(self):
+            raise TypeError(
+                f"Cannot add {type(other).__name__} to {type(self).__name__}: "
+                "they come from different models."
+            )
+        if self.layout != other.layout:
+            raise ValueError(
+                "Cannot add statistics that differ in their categories or optional columns: "
+                f"one holds {self.layout}, the other {other.layout}."
+            )
+        common_batch_shape(left=self.batch_shape, right=other.batch_shape)
+        return _add(self, other)
+
+    def __radd__(self, other: int) -> Self:
+        """Lets the built-in `sum`, which starts from 0, merge a list of statistics."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __sub__(self, other: object) -> NoReturn:
+        raise TypeError(
+            "Statistics do not subtract, because the difference would be rounding error. "
+            "For a sliding window, keep one set for each period and add those in the window."
+        )
+
+    def scale(self, factor: Data) -> Self:
+        """Multiplies the weight of every row by `factor`: a scalar, or one for each group."""
+        factor = checked("factor", factor, NON_NEGATIVE)
+        common_batch_shape(statistics=self.batch_shape, factor=factor.shape)
+        return _scale(self, factor)
+
+    @property
+    def layout(self) -> dict[str, tuple[int, ...]]:
+        """The fields that are present, with the shape of each for one group."""
+        batch_ndim = len(self.batch_shape)
+        return {k: jnp.shape(v)[batch_ndim:] for k, v in vars(self).items() if v is not None}
+
+    def _merged(self, other: Self) -> Self:
+        return jax.tree.map(jnp.add, self, other)
+
+    def _scaled(self, factor: Array) -> Self:
+        return jax.tree.map(lambda sums: sums * pad_axes(factor, sums.ndim), self)
+
+
+@jit
+def _add(left: Any, right: Any) -> Any:
+    shape = left.batch_shape or right.batch_shape
+    return left.expand(shape)._merged(right.expand(shape))
+
+
+@jit
+def _scale(statistics: Any, factor: Array) -> Any:
+    return statistics.expand(statistics.batch_shape or factor.shape)._scaled(factor)

@@ -1,0 +1,165 @@
+"""What a block of rows adds to each group: the arithmetic that every reduction shares."""
+
+import functools
+import math
+import operator
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bayesjax._core.arrays import Shape
+from bayesjax._core.checks import pad_axes
+from bayesjax._core.precision import float_type, widen
+from bayesjax.statistics.base import Sweep
+from bayesjax.statistics.rows import MAX_GROUPS, Plan
+from bayesjax.statistics.schema import OneHot
+
+_FLOAT32_RUN = 4096
+"""How many float32 values are added one after another before their sum is set aside."""
+
+
+class Block:
+    """Rows inside a kernel, widened and checked, with masked values made harmless.
+
+    Attributes:
+        shape: the shape of the data, with rows first if they are pooled.
+        bad_rows: where a kept row breaks a rule.
+        bad_ids: where a kept row's group does not exist.
+    """
+
+    def __init__(self, plan: Plan, columns: dict[str, Array], count: Array | None = None) -> None:
+        """`count` is the number of real rows, if padding follows them."""
+        columns = {name: widen(jnp.asarray(column)) for name, column in columns.items()}
+        self._plan = plan
+        self.shape = columns["x"].shape[: columns["x"].ndim - len(plan.schema.event_shape)]
+
+        kept = [columns["mask"] != 0] if "mask" in columns else []
+        if count is not None:
+            kept.append(lax.broadcasted_iota(jnp.int32, self.shape, 0) < count)
+        self._kept = functools.reduce(operator.and_, kept) if kept else None
+
+        self.bad_rows = self.bad_ids = jnp.zeros(self.shape, bool)
+        for name, _, holds in plan.rules(columns):
+            holds = holds.all(tuple(range(len(self.shape), holds.ndim)))
+            broken = self._where_kept(~pad_axes(holds, len(self.shape)), False)
+            if name == "groups":
+                self.bad_ids |= broken
+            else:
+                self.bad_rows |= broken
+
+        # Masked values are replaced before any arithmetic, or a NaN would reach the gradient.
+        self._data = {
+            name: self._where_kept(columns[name], support.example)
+            for name, support in plan.schema.columns.items()
+            if name in columns
+        }
+        self._weights = self._where_kept(columns["weights"], 0) if "weights" in columns else None
+        self._ids = None
+        if plan.num_groups is not None:
+            self._ids = jnp.broadcast_to(columns["groups"].astype(jnp.int32), self.shape[:1])
+
+    @property
+    def is_clean(self) -> Array:
+        """Whether every kept row follows every rule."""
+        return ~(self.bad_rows | self.bad_ids).any()
+
+    @property
+    def batch_shape(self) -> Shape:
+        """The batch shape of the sums."""
+        if not self._plan.pooled:
+            return self.shape
+        groups = self._plan.num_groups
+        return self.shape[1:] if groups is None else (groups, *self.shape[1:])
+
+    def summands(self, sweep: Sweep, centre: Array | None) -> dict[str, Any]:
+        """The weighted values that each row adds in this sweep."""
+        schema = self._plan.schema
+        terms = schema.terms(**self._data)
+        if self._plan.with_base:
+            terms |= schema.base_terms(**self._data)
+        summands = sweep.summands(terms, None if centre is None else self._by_row(centre))
+        return {
+            name: term if isinstance(term, OneHot) else self._weighted(term, float_type())
+            for name, term in summands.items()
+        }
+
+    def total(self, summand: Array | OneHot) -> Array:
+        """The sum of `summand` in each group."""
+        if self._plan.pooled:
+            return self.add(self.zeros(summand), summand).astype(float_type())
+        if isinstance(summand, OneHot):
+            return self._weighted(_one_hot(summand), float_type())
+        return summand
+
+    def zeros(self, summand: Array | OneHot) -> Array:
+        """An empty table for `add`. Unweighted labels are counted in integers."""
+        if isinstance(summand, OneHot):
+            if math.prod(self.batch_shape) * summand.size > MAX_GROUPS:
+                raise ValueError(
+                    f"{self.batch_shape} groups of {summand.size} categories are past the limit "
+                    f"of {MAX_GROUPS:,} counts. Split the groups into several batches."
+                )
+            dtype = jnp.int32 if self._weights is None else float_type()
+            return jnp.zeros((*self.batch_shape, summand.size), dtype)
+        return jnp.zeros(self.batch_shape + summand.shape[len(self.shape) :], summand.dtype)
+
+    def add(self, table: Array, summand: Array | OneHot) -> Array:
+        """Adds each row's `summand` to its group's place in `table`."""
+        if isinstance(summand, OneHot):
+            # One scatter into the flat table counts every category at once.
+            width = math.prod(self.shape[1:])
+            cell = jnp.arange(width, dtype=jnp.int32).reshape(1, *self.shape[1:])
+            if self._ids is not None:
+                cell += pad_axes(self._ids, len(self.shape)) * width
+            label = jnp.clip(summand.label.astype(jnp.int32), 0, summand.size - 1)
+            places, ones = (cell * summand.size + label).ravel(), self._weighted(1, table.dtype)
+            return _scatter_add(table.ravel(), places, ones.ravel()).reshape(table.shape)
+        if self._ids is None:
+            return table + summand.sum(0, dtype=table.dtype)
+        return _scatter_add(table, self._ids, summand)
+
+    def spoiled_groups(self) -> Array:
+        """The groups that hold a bad row; all of them if an id is bad."""
+        if self._ids is None:
+            return self.bad_rows.any(0) if self._plan.pooled else self.bad_rows
+        return lax.cond(
+            self.is_clean,
+            lambda: jnp.zeros(self.batch_shape, bool),
+            lambda: (self.total(self.bad_rows.astype(jnp.int32)) > 0) | self.bad_ids.any(),
+        )
+
+    def _where_kept(self, values: Array, otherwise: int) -> Array:
+        if self._kept is None:
+            return values
+        return jnp.where(pad_axes(self._kept, values.ndim), values, otherwise)
+
+    def _weighted(self, term: Any, dtype: Any) -> Array:
+        values = jnp.asarray(term).astype(dtype)
+        values = jnp.broadcast_to(values, self.shape + values.shape[len(self.shape) :])
+        if self._weights is not None:
+            values *= pad_axes(self._weights, values.ndim)
+        return self._where_kept(values, 0)
+
+    def _by_row(self, by_group: Array) -> Array:
+        if self._ids is None:
+            return by_group[None] if self._plan.pooled else by_group
+        if not self._plan.num_groups:
+            return jnp.zeros(self.shape)
+        return by_group.at[self._ids].get(mode="clip", wrap_negative_indices=False)
+
+
+def _one_hot(term: OneHot) -> Array:
+    positions = lax.broadcasted_iota(jnp.int32, (*term.label.shape, term.size), term.label.ndim)
+    return term.label[..., None] == positions
+
+
+def _scatter_add(table: Array, places: Array, values: Array) -> Array:
+    """table[places] += values. A place outside the table is dropped here and reported by a rule."""
+    run = max(_FLOAT32_RUN, len(table))
+    if table.dtype == jnp.float32 and len(places) > run:
+        # A running float32 sum stalls at 2²⁴, so each run of rows gets a table of its own.
+        runs = jnp.zeros((-(-len(places) // run), *table.shape), table.dtype)
+        runs = runs.at[jnp.arange(len(places)) // run, places].add(values, mode="drop")
+        return table + runs.sum(0)
+    return table.at[places].add(values, mode="drop", wrap_negative_indices=False)

@@ -1,0 +1,100 @@
+"""From rows to statistics, by the route that suits where the rows are and how many."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from bayesjax._core.arrays import is_traced
+from bayesjax.statistics.block import Block
+from bayesjax.statistics.rows import Plan, Rows
+from bayesjax.statistics.stream import stream
+from bayesjax.statistics.window import Window
+
+_SMALL = 2**13
+"""Up to this many values are padded to one size and reduced by a single kernel."""
+
+_WORTH_LENDING = 2**16
+"""From this many values on, copying an array costs more than opening a window on it."""
+
+
+def collect(rows: Rows, then: Callable[[Any, Any], Any] | None = None, model: Any = None) -> Any:
+    """The statistics of `rows`, or `then(model, statistics)`, in the same kernel if possible.
+
+    Raises:
+        ValueError: if a row that is not traced breaks a rule.
+    """
+    plan, count = rows.plan, None
+    columns: dict[str, Any] = rows.columns
+    if not plan.pooled:
+        if columns["x"].size >= _WORTH_LENDING and not plan.traced:
+            columns = {name: _lend(column) for name, column in columns.items()}
+    elif plan.traced or not all(map(_is_on_host, columns.values())):
+        columns = rows.stacked(columns)
+    else:
+        columns = rows.stacked({name: np.asarray(column) for name, column in columns.items()})
+        if columns["x"].size > _SMALL:
+            # The rows are known, so they are reduced now even if a caller's jit is tracing.
+            with jax.core.eval_context():
+                statistics, clean = stream(plan, columns)
+            _report(rows, clean)
+            return statistics if then is None else then(model, statistics)
+        columns, count = _padded(columns), np.int32(len(columns["x"]))
+    result, clean = _reduce(plan, then, model, columns, count)
+    _report(rows, clean)
+    return result
+
+
+def _report(rows: Rows, clean: Array | bool) -> None:
+    if rows.plan.traced or is_traced(clean):
+        rows.check()
+    elif not np.asarray(clean):
+        rows.check()
+        raise ValueError("Some value is too small to compute with. Rescale the data.")
+
+
+def _is_on_host(column: Any) -> bool:
+    if isinstance(column, np.ndarray):
+        return True
+    return [device.platform for device in column.devices()] == ["cpu"]
+
+
+def _lend(column: Any) -> Any:
+    lendable = isinstance(column, np.ndarray) and column.ndim
+    return Window.over(column, len(column)) if lendable else column
+
+
+def _padded(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    x = columns["x"]
+    rows = max(1, len(x), _SMALL // max(1, math.prod(x.shape[1:])))
+
+    def pad(column: np.ndarray) -> np.ndarray:
+        padded = np.zeros((rows, *column.shape[1:]), column.dtype)
+        padded[: len(column)] = column
+        return padded
+
+    return {name: pad(column) if column.ndim else column for name, column in columns.items()}
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _reduce(
+    plan: Plan,
+    then: Callable[[Any, Any], Any] | None,
+    model: Any,
+    columns: dict[str, Any],
+    count: Array | None,
+) -> tuple[Any, Array]:
+    arrays = {k: c.read(0, c.shape[0]) if isinstance(c, Window) else c for k, c in columns.items()}
+    block = Block(plan, arrays, count)
+    statistics: Any = None
+    for sweep in plan.schema.statistics.sweeps:
+        summands = block.summands(sweep, getattr(statistics, "centre", None))
+        sums = {name: block.total(summand) for name, summand in summands.items()}
+        statistics = sweep.finish(plan.schema.statistics, sums, statistics)
+    if plan.traced:
+        statistics = statistics.spoiled(block.spoiled_groups())
+    return statistics if then is None else then(model, statistics), block.is_clean

@@ -1,0 +1,207 @@
+"""The rules on axes, columns and bad rows, which every model shares."""
+
+import math
+import operator
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from bayesjax._core.arrays import AnyArray, Data, Shape, as_array, is_traced
+from bayesjax._core.checks import (
+    BINARY,
+    NON_NEGATIVE,
+    Support,
+    pad_axes,
+    require,
+    whole_numbers_below,
+)
+from bayesjax._core.precision import widen
+from bayesjax.statistics.schema import Schema
+
+MAX_GROUPS = 2**31 - 1
+"""Groups, times categories where there are any, are indexed with 32 bits."""
+
+MAX_INFERRED_GROUPS = 2**26
+"""Beyond this, and beyond the number of rows, the largest id is taken for a raw key."""
+
+_MASK_REMEDY = "To leave rows out, such as missing ones, pass mask= (True keeps a row)."
+
+
+class Plan(NamedTuple):
+    """The static half of a reduction: what a kernel is compiled for.
+
+    Attributes:
+        schema: the model's description of its data.
+        pooled: whether the first axis is summed; if not, each element stands alone.
+        num_groups: the number of groups, or None if rows are not grouped.
+        with_base: whether to compute the terms of log ν.
+        traced: whether some column is traced, so that bad rows give NaN instead of an error.
+    """
+
+    schema: Schema
+    pooled: bool
+    num_groups: int | None
+    with_base: bool
+    traced: bool
+
+    def supports(self) -> dict[str, Support]:
+        """The allowed values of every column that may be present."""
+        shared = {"mask": BINARY, "weights": NON_NEGATIVE}
+        if self.num_groups is not None:
+            description = f"a whole number from 0 to num_groups - 1 = {self.num_groups - 1}"
+            shared["groups"] = whole_numbers_below(self.num_groups, description)
+        return shared | self.schema.columns
+
+    def rules(self, columns: dict[str, Any]) -> Iterator[tuple[str, str, Any]]:
+        """Each rule on widened NumPy or JAX columns: (column, requirement, where it holds)."""
+        for name, support in self.supports().items():
+            if name in columns:
+                yield name, support.description, support.contains(columns[name])
+        for column, description, holds in self.schema.relations:
+            if "x" in columns and column in columns:
+                yield "x", description, holds(columns["x"], columns[column])
+
+
+class Rows:
+    """Columns of data whose shapes have been checked, with the plan for reducing them.
+
+    Attributes:
+        plan: what to compute.
+        columns: the arrays as they were given, by argument name.
+        batch_shape: the batch shape of the statistics to come.
+    """
+
+    __slots__ = ("_axes", "_data_shape", "batch_shape", "columns", "plan")
+
+    def __init__(
+        self,
+        schema: Schema,
+        given: dict[str, Data],
+        axis: int | tuple[int, ...] | None,
+        num_groups: int | None,
+        *,
+        with_base: bool,
+        default_batch: Shape = (),
+    ) -> None:
+        self.columns = _as_columns(schema, given)
+        self._data_shape = shape = _data_shape(schema, self.columns)
+        groups = self.columns.get("groups")
+        if groups is None:
+            if num_groups is not None:
+                raise ValueError("num_groups= was given without groups=.")
+            self._axes = _pooled_axes(axis, shape)
+        elif axis is not None:
+            raise ValueError("Pass either axis= or groups=, not both.")
+        else:
+            self._axes = _grouped_axes(groups.shape, shape)
+        self.batch_shape = tuple(size for i, size in enumerate(shape) if i not in self._axes)
+        if groups is not None:
+            if num_groups is None and len(default_batch) == len(self.batch_shape) + 1:
+                num_groups = default_batch[0]
+            num_groups = _group_count(num_groups, groups, self.columns.get("mask"))
+            self.batch_shape = (num_groups, *self.batch_shape)
+        pooled = groups is not None or bool(self._axes)
+        traced = any(map(is_traced, self.columns.values()))
+        self.plan = Plan(schema, pooled, num_groups, with_base, traced)
+
+    def stacked(self, columns: dict[str, Any]) -> dict[str, Any]:
+        """`columns` with the pooled axes joined into a first axis of rows. Scalars stay."""
+        count = math.prod(self._data_shape[axis] for axis in self._axes)
+
+        def stack(column: Any) -> Any:
+            others = [axis for axis in range(column.ndim) if axis not in self._axes]
+            shape = (count, *(column.shape[axis] for axis in others))
+            return column.transpose(*self._axes, *others).reshape(shape)
+
+        return {name: stack(c) if c.ndim or name == "x" else c for name, c in columns.items()}
+
+    def check(self) -> None:
+        """Raises a `ValueError` that names the first bad value in the columns not traced."""
+        if is_traced(self.columns.get("mask")):
+            return
+        given = {name: np.asarray(c) for name, c in self.columns.items() if not is_traced(c)}
+        with np.errstate(all="ignore"):
+            rules = list(self.plan.rules({name: widen(c) for name, c in given.items()}))
+        skipped = np.asarray(given.get("mask", 1) == 0)
+        for name, requirement, holds in rules:
+            ndim = max(holds.ndim, skipped.ndim)
+            ok = pad_axes(holds, ndim) | pad_axes(skipped, ndim)
+            require(ok, name, given[name], requirement, "" if name == "mask" else _MASK_REMEDY)
+
+
+def _as_columns(schema: Schema, given: dict[str, Data]) -> dict[str, AnyArray]:
+    columns = {name: as_array(name, value) for name, value in given.items() if value is not None}
+    for name in given:
+        if name not in schema.columns and name not in ("groups", "weights", "mask"):
+            known = ", ".join(schema.columns)
+            raise TypeError(f"This model has no column {name}=. Its columns are: {known}.")
+    for name in schema.columns:
+        if name not in columns and name not in schema.optional:
+            raise TypeError(f"This model needs {name}=, as a scalar or one value for each row.")
+    return columns
+
+
+def _data_shape(schema: Schema, columns: dict[str, AnyArray]) -> Shape:
+    """The shape of the data, less the axes of one observation."""
+    full, event = columns["x"].shape, schema.event_shape
+    shape = full[: len(full) - len(event)]
+    if shape + event != full:
+        raise ValueError(f"Each row of x must have shape {event}, but x has shape {full}.")
+    for name, column in columns.items():
+        if name not in ("x", "groups") and column.shape not in ((), shape):
+            raise ValueError(
+                f"{name} must be a scalar or have the data's shape {shape}, "
+                f"but it has shape {column.shape}."
+            )
+    return shape
+
+
+def _pooled_axes(axis: int | tuple[int, ...] | None, shape: Shape) -> tuple[int, ...]:
+    if axis is None and shape:
+        raise ValueError(
+            f"x holds several observations, in shape {shape}. Say how they pool: axis=0 for one "
+            "posterior from that axis, axis=() for one posterior from each element, or groups= "
+            "with an integer id for each row."
+        )
+    return () if axis is None or axis == () else normalize_axis_tuple(axis, len(shape))
+
+
+def _grouped_axes(groups: Shape, data: Shape) -> tuple[int, ...]:
+    # (N,) against (N, 1) is nearly always a column that was meant to be flat.
+    if groups in ((), data) or (groups == data[:1] and data[1:] != (1,)):
+        return tuple(range(len(groups or data[:1])))
+    raise ValueError(
+        f"groups must hold one id for each row of the data, whose shape is {data}, "
+        f"but it has shape {groups}."
+    )
+
+
+def _group_count(num_groups: int | None, groups: AnyArray, mask: AnyArray | None) -> int:
+    if num_groups is None:
+        return _infer_group_count(groups, mask)
+    if is_traced(num_groups) or not hasattr(num_groups, "__index__"):
+        raise TypeError(f"num_groups must be an integer, static under jit, not {num_groups!r}.")
+    if not 0 <= num_groups <= MAX_GROUPS:
+        raise ValueError(f"num_groups must be from 0 to {MAX_GROUPS:,}, but it is {num_groups:,}.")
+    return operator.index(num_groups)
+
+
+def _infer_group_count(groups: AnyArray, mask: AnyArray | None) -> int:
+    if is_traced(groups) or is_traced(mask):
+        raise ValueError("num_groups= is needed when groups or mask is traced, as under jax.jit.")
+    ids: Any = np.asarray(groups)
+    if mask is not None:
+        kept = np.asarray(mask != 0)
+        ids = ids[kept.any(tuple(range(ids.ndim, kept.ndim)))] if kept.ndim else ids[kept]
+    # NaN and negative ids are left for the row checks to name.
+    largest = max(np.fmax.reduce(ids, axis=None, initial=0).item(), 0) if ids.size else -1
+    if largest >= max(MAX_INFERRED_GROUPS, ids.size):
+        index = np.argwhere(np.asarray(groups) == largest)[0].tolist()
+        raise ValueError(
+            f"groups{index} = {largest} would make that many groups from {ids.size:,} rows. "
+            "Ids must count up from 0: np.unique(keys, return_inverse=True) makes them so. "
+            "If that many groups are meant, pass num_groups=."
+        )
+    return int(largest) + 1

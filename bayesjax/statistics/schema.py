@@ -1,0 +1,52 @@
+"""How a model describes its data to the reduction."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from jax import Array
+
+from bayesjax._core.arrays import Shape
+from bayesjax._core.checks import Support
+from bayesjax.statistics.base import Statistics
+
+
+class OneHot(NamedTuple):
+    """A term that is 1 at position `label` of `size`, counted without being written out."""
+
+    label: Array
+    size: int
+
+
+class Relation(NamedTuple):
+    """A rule `holds(x, column)` between the data and another column.
+
+    `description` completes "x must be …".
+    """
+
+    column: str
+    description: str
+    holds: Callable[[Any, Any], Any]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Schema:
+    """The columns that a model reads, and what each row adds to its statistics.
+
+    Attributes:
+        statistics: the type of the result.
+        columns: the support of the data, named "x", and of each further column.
+        terms: from the columns, as keywords, to each row's contribution by field name.
+        base_terms: likewise for the fields that only log ν needs, which `condition` skips.
+        optional: the columns that may be left out.
+        relations: rules that tie the data to another column.
+        event_shape: the shape of one observation.
+    """
+
+    statistics: type[Statistics]
+    columns: dict[str, Support]
+    terms: Callable[..., dict[str, Any]]
+    base_terms: Callable[..., dict[str, Any]] = lambda **_: {}
+    optional: tuple[str, ...] = ()
+    relations: tuple[Relation, ...] = ()
+    event_shape: Shape = ()
