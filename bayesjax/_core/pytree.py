@@ -98,10 +98,8 @@ class Batched:
         """The shape of the batch: one element for each independent problem."""
         shapes = {}
         for name, value in self.__dict__.items():
-            if isinstance(value, Batched):
-                shapes[name] = value.batch_shape
-            elif value is not None:
-                shape = getattr(value, "shape", ())
+            if value is not None:
+                shape = getattr(value, "batch_shape" if isinstance(value, Batched) else "shape", ())
                 shapes[name] = shape[: len(shape) - self.fields[name].event_ndim]
         distinct = set(shapes.values())
         try:

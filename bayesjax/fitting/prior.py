@@ -13,7 +13,7 @@ from bayesjax._core.arrays import is_traced
 from bayesjax._core.pytree import jit
 from bayesjax.families import Family
 from bayesjax.fitting.newton import Climb, Problem, climb
-from bayesjax.models import Model
+from bayesjax.models.base import Model, aligned
 from bayesjax.statistics import Statistics
 
 AnyModel = TypeVar("AnyModel", bound=Model)
@@ -100,8 +100,8 @@ def fit(model: AnyModel, stats: Statistics) -> FitResult[AnyModel]:
 @jit
 def _prepare(model: Model, stats: Statistics) -> tuple[Any, Array, Family, tuple[Array, Array]]:
     """The increments in one axis of groups, Σ log ν, starting points, and the data's totals."""
-    shape = model.batch_shape or stats.batch_shape
-    model, stats = model.expand(shape), stats.expand(shape)
+    model, stats = aligned(model, stats)
+    shape = stats.batch_shape
     increment = jax.tree.map(
         lambda part: part.reshape(math.prod(shape), *part.shape[len(shape) :]),
         model.increment(stats),

@@ -95,7 +95,7 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
             TypeError: for data that are not numbers, and for a missing or unknown column.
         """
         columns.update(x=x, groups=groups, weights=weights, mask=mask)
-        return collect(self._rows(columns, axis, num_groups, with_base=True))
+        return collect(Rows(self.schema, columns, axis, num_groups, with_base=True))
 
     def condition(
         self,
@@ -114,10 +114,8 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         default `num_groups`.
         """
         columns.update(x=x, groups=groups, weights=weights, mask=mask)
-        shape = self.batch_shape
-        rows = self._rows(columns, axis, num_groups, with_base=False, default_batch=shape)
-        if shape:
-            common_batch_shape(prior=shape, data=rows.batch_shape)
+        default_batch = () if groups is None else self.batch_shape
+        rows = Rows(self.schema, columns, axis, num_groups, False, default_batch)
         return collect(rows, _update, self)
 
     def update(self, stats: Stats) -> Self:
@@ -139,38 +137,36 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         return _maximum_likelihood(self, stats)
 
     def check_statistics(self, stats: Stats) -> None:
-        """Raises unless `stats` come from a model like this one, in a batch shape that fits."""
+        """Raises unless `stats` come from a model like this one."""
         expected = self.schema.statistics
         if type(stats) is not expected:
             raise TypeError(
                 f"A {type(self).__name__} takes {expected.__name__}, not {type(stats).__name__}. "
                 "Compute them with this model's statistics(); condition() takes raw data."
             )
-        if self.belief.event_shape not in ((), *stats.layout.values()):
+        event_shape = self.belief.event_shape
+        if event_shape and event_shape not in stats.layout.values():
             raise ValueError(
-                f"The belief has event shape {self.belief.event_shape}, but the statistics come "
+                f"The belief has event shape {event_shape}, but the statistics come "
                 f"from a model with other categories: they hold {stats.layout}."
             )
-        common_batch_shape(prior=self.batch_shape, statistics=stats.batch_shape)
-
-    def _rows(self, columns: dict[str, Data], *layout: Any, **options: Any) -> Rows:
-        return Rows(self.schema, columns, *layout, **options)
 
 
-def _aligned(model: Model, stats: Statistics) -> tuple[Model, Any]:
-    shape = model.batch_shape or stats.batch_shape
+def aligned(model: Model, stats: Statistics) -> tuple[Model, Any]:
+    """Both in their common batch shape. In a kernel, the check runs once for each compilation."""
+    shape = common_batch_shape(prior=model.batch_shape, statistics=stats.batch_shape)
     return model.expand(shape), stats.expand(shape)
 
 
 @jit
 def _update(model: Any, stats: Statistics) -> Any:
-    model, stats = _aligned(model, stats)
+    model, stats = aligned(model, stats)
     return model._replace(belief=model.belief.absorb(model.increment(stats)))
 
 
 @jit
 def _log_evidence(model: Model, stats: Statistics) -> Array:
-    model, stats = _aligned(model, stats)
+    model, stats = aligned(model, stats)
     value = model.belief.log_normalizer_change(model.increment(stats)) + model.log_base(stats)
     # An optimiser can step a field out of its support, and must not be rewarded for it.
     return jnp.where(model.is_valid(), value, jnp.nan)
@@ -178,5 +174,5 @@ def _log_evidence(model: Model, stats: Statistics) -> Array:
 
 @jit
 def _maximum_likelihood(model: Model, stats: Statistics) -> Any:
-    model, stats = _aligned(model, stats)
+    model, stats = aligned(model, stats)
     return model.belief.peak(model.increment(stats))

@@ -1,5 +1,6 @@
 """Normal data whose standard deviation is known."""
 
+import dataclasses
 from typing import Any
 
 import jax.numpy as jnp
@@ -11,12 +12,7 @@ from bayesjax._core.pytree import field
 from bayesjax.families import Normal
 from bayesjax.models.base import Model
 from bayesjax.special import LOG_TWO_PI, log_ratio
-from bayesjax.statistics import Moments, Rows, Schema
-
-_NO_SCALE = (
-    "The noise is unknown: pass scale= to NormalMeanModel, or with the data for each row. "
-    "To learn it from the data, use NormalModel."
-)
+from bayesjax.statistics import Moments, Schema
 
 
 class NormalMeanStatistics(Moments):
@@ -39,6 +35,10 @@ def _base_terms(x: Array, scale: Array | None = None) -> dict[str, Any]:
     return {} if scale is None else {"rows": 1, "log_scale": log_ratio(scale, 1.0)}
 
 
+_ROW_SCALES = Schema(NormalMeanStatistics, {"x": REAL, "scale": POSITIVE}, _terms, _base_terms)
+_SHARED_SCALE = dataclasses.replace(_ROW_SCALES, optional=("scale",))
+
+
 class NormalMeanModel(Model[Normal, NormalMeanStatistics]):
     """x ~ Normal(θ, scale), with a Normal belief about θ.
 
@@ -53,16 +53,13 @@ class NormalMeanModel(Model[Normal, NormalMeanStatistics]):
     scale: Array | None = field(POSITIVE)
 
     family = Normal
-    schema = Schema(
-        NormalMeanStatistics,
-        {"x": REAL, "scale": POSITIVE},
-        _terms,
-        _base_terms,
-        optional=("scale",),
-    )
 
     def __init__(self, belief: Normal, scale: Data = None) -> None:
         self._assign_with(belief, scale=scale)
+
+    @property
+    def schema(self) -> Schema:
+        return _ROW_SCALES if self.scale is None else _SHARED_SCALE
 
     def increment(self, stats: NormalMeanStatistics) -> Moments:
         return stats if self.scale is None else stats._scaled(1 / self.scale**2)
@@ -76,9 +73,7 @@ class NormalMeanModel(Model[Normal, NormalMeanStatistics]):
     def check_statistics(self, stats: NormalMeanStatistics) -> None:
         super().check_statistics(stats)
         if self.scale is None and stats.log_scale is None:
-            raise ValueError(_NO_SCALE)
-
-    def _rows(self, columns: dict[str, Data], *layout: Any, **options: Any) -> Rows:
-        if self.scale is None and columns.get("scale") is None:
-            raise ValueError(_NO_SCALE)
-        return super()._rows(columns, *layout, **options)
+            raise ValueError(
+                "The noise is unknown: these statistics have no scale= for each row, and this "
+                "model has no scale of its own."
+            )

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from bayesjax._core.checks import COUNT, NON_NEGATIVE
+from bayesjax._core.checks import COUNT, NON_NEGATIVE, POSITIVE
 from bayesjax._core.pytree import field
 from bayesjax.families import Gamma
 from bayesjax.models.base import Model
@@ -17,6 +17,10 @@ class PoissonStatistics(Statistics):
     events: Array = field(NON_NEGATIVE)
     exposure: Array = field(NON_NEGATIVE)
     log_base: Array = field()
+
+
+def _is_possible(x: Array, exposure: Array) -> Array:
+    return (x == 0) | POSITIVE.contains(exposure)
 
 
 def _log_base(x: Array, exposure: Array | float = 1.0) -> dict[str, Array]:
@@ -38,7 +42,7 @@ class PoissonModel(Model[Gamma, PoissonStatistics]):
         lambda x, exposure=1.0: {"events": x, "exposure": exposure},
         _log_base,
         optional=("exposure",),
-        relations=(Relation("exposure", "0 where exposure is 0", lambda x, t: (x == 0) | (t > 0)),),
+        relations=(Relation("exposure", "0 where exposure is 0", _is_possible),),
     )
 
     def increment(self, stats: PoissonStatistics) -> tuple[Array, Array]:

@@ -113,8 +113,10 @@ class Block:
             if self._ids is not None:
                 cell += pad_axes(self._ids, len(self.shape)) * width
             label = jnp.clip(summand.label.astype(jnp.int32), 0, summand.size - 1)
-            places, ones = (cell * summand.size + label).ravel(), self._weighted(1, table.dtype)
-            return _scatter_add(table.ravel(), places, ones.ravel()).reshape(table.shape)
+            places = self._where_kept(cell * summand.size + label, -1).ravel()
+            weights = jnp.ones((), table.dtype) if self._weights is None else self._weights
+            values = jnp.broadcast_to(weights.astype(table.dtype), self.shape).ravel()
+            return _scatter_add(table.ravel(), places, values).reshape(table.shape)
         if self._ids is None:
             return table + summand.sum(0, dtype=table.dtype)
         return _scatter_add(table, self._ids, summand)
@@ -142,8 +144,8 @@ class Block:
         return self._where_kept(values, 0)
 
     def _by_row(self, by_group: Array) -> Array:
-        if self._ids is None:
-            return by_group[None] if self._plan.pooled else by_group
+        if self._ids is None or not by_group.ndim:
+            return jnp.broadcast_to(by_group, self.shape)
         if not self._plan.num_groups:
             return jnp.zeros(self.shape)
         return by_group.at[self._ids].get(mode="clip", wrap_negative_indices=False)
@@ -160,6 +162,7 @@ def _scatter_add(table: Array, places: Array, values: Array) -> Array:
     if table.dtype == jnp.float32 and len(places) > run:
         # A running float32 sum stalls at 2²⁴, so each run of rows gets a table of its own.
         runs = jnp.zeros((-(-len(places) // run), *table.shape), table.dtype)
-        runs = runs.at[jnp.arange(len(places)) // run, places].add(values, mode="drop")
+        index = (jnp.arange(len(places)) // run, places)
+        runs = runs.at[index].add(values, mode="drop", wrap_negative_indices=False)
         return table + runs.sum(0)
     return table.at[places].add(values, mode="drop", wrap_negative_indices=False)

@@ -1,18 +1,22 @@
 """From rows to statistics, by the route that suits where the rows are and how many."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import is_traced
+from bayesjax._core.checks import pad_axes
+from bayesjax.statistics.base import Statistics
 from bayesjax.statistics.block import Block
 from bayesjax.statistics.rows import Plan, Rows
-from bayesjax.statistics.stream import stream
+from bayesjax.statistics.stream import BadRowError, stream
 from bayesjax.statistics.window import Window
 
 _SMALL = 2**13
@@ -38,23 +42,21 @@ def collect(rows: Rows, then: Callable[[Any, Any], Any] | None = None, model: An
     else:
         columns = rows.stacked({name: np.asarray(column) for name, column in columns.items()})
         if columns["x"].size > _SMALL:
-            # The rows are known, so they are reduced now even if a caller's jit is tracing.
-            with jax.core.eval_context():
-                statistics, clean = stream(plan, columns)
-            _report(rows, clean)
+            statistics = _stream(rows, columns)
             return statistics if then is None else then(model, statistics)
         columns, count = _padded(columns), np.int32(len(columns["x"]))
     result, clean = _reduce(plan, then, model, columns, count)
-    _report(rows, clean)
+    if plan.traced or is_traced(clean) or not np.asarray(clean):
+        rows.check()
     return result
 
 
-def _report(rows: Rows, clean: Array | bool) -> None:
-    if rows.plan.traced or is_traced(clean):
-        rows.check()
-    elif not np.asarray(clean):
-        rows.check()
-        raise ValueError("Some value is too small to compute with. Rescale the data.")
+def _stream(rows: Rows, columns: dict[str, np.ndarray]) -> Statistics:
+    # The rows are known, so they are reduced now even if a caller's jit is tracing.
+    with jax.core.eval_context(), contextlib.suppress(BadRowError):
+        return stream(rows.plan, columns)
+    rows.check()
+    raise ValueError("The data changed while they were being read.")
 
 
 def _is_on_host(column: Any) -> bool:
@@ -97,4 +99,10 @@ def _reduce(
         statistics = sweep.finish(plan.schema.statistics, sums, statistics)
     if plan.traced:
         statistics = statistics.spoiled(block.spoiled_groups())
-    return statistics if then is None else then(model, statistics), block.is_clean
+    result = statistics if then is None else then(model, statistics)
+    if plan.pooled or plan.traced:
+        return result, block.is_clean
+    # Marking bad rows in one output and summing that saves a further pass over every column.
+    (*others, last), structure = jax.tree.flatten(result)
+    last = jnp.where(pad_axes(block.bad_rows, last.ndim), jnp.nan, last)
+    return structure.unflatten([*others, last]), ~jnp.isnan(last.sum())

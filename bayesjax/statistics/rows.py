@@ -1,5 +1,6 @@
 """The rules on axes, columns and bad rows, which every model shares."""
 
+import functools
 import math
 import operator
 from collections.abc import Iterator
@@ -70,10 +71,9 @@ class Rows:
     Attributes:
         plan: what to compute.
         columns: the arrays as they were given, by argument name.
-        batch_shape: the batch shape of the statistics to come.
     """
 
-    __slots__ = ("_axes", "_data_shape", "batch_shape", "columns", "plan")
+    __slots__ = ("_axes", "columns", "plan")
 
     def __init__(
         self,
@@ -81,34 +81,31 @@ class Rows:
         given: dict[str, Data],
         axis: int | tuple[int, ...] | None,
         num_groups: int | None,
-        *,
         with_base: bool,
         default_batch: Shape = (),
     ) -> None:
-        self.columns = _as_columns(schema, given)
-        self._data_shape = shape = _data_shape(schema, self.columns)
-        groups = self.columns.get("groups")
-        if groups is None:
-            if num_groups is not None:
-                raise ValueError("num_groups= was given without groups=.")
-            self._axes = _pooled_axes(axis, shape)
-        elif axis is not None:
-            raise ValueError("Pass either axis= or groups=, not both.")
-        else:
-            self._axes = _grouped_axes(groups.shape, shape)
-        self.batch_shape = tuple(size for i, size in enumerate(shape) if i not in self._axes)
-        if groups is not None:
-            if num_groups is None and len(default_batch) == len(self.batch_shape) + 1:
+        """`default_batch` gives the number of groups, if it is needed and has the right rank."""
+        self.columns: dict[str, AnyArray] = {}
+        shapes, traced = [], False
+        for name, value in given.items():
+            if value is not None:
+                self.columns[name] = column = as_array(name, value)
+                shapes.append((name, column.shape))
+                traced |= type(column) is not np.ndarray and is_traced(column)
+        axis = tuple(axis) if type(axis) is list else axis
+        self._axes, other_axes = _layout(schema, tuple(shapes), axis)
+        if "groups" in self.columns:
+            if num_groups is None and len(default_batch) == other_axes + 1:
                 num_groups = default_batch[0]
-            num_groups = _group_count(num_groups, groups, self.columns.get("mask"))
-            self.batch_shape = (num_groups, *self.batch_shape)
-        pooled = groups is not None or bool(self._axes)
-        traced = any(map(is_traced, self.columns.values()))
+            num_groups = _group_count(num_groups, self.columns["groups"], self.columns.get("mask"))
+        elif num_groups is not None:
+            raise ValueError("num_groups= was given without groups=.")
+        pooled = num_groups is not None or self._axes != ()
         self.plan = Plan(schema, pooled, num_groups, with_base, traced)
 
     def stacked(self, columns: dict[str, Any]) -> dict[str, Any]:
         """`columns` with the pooled axes joined into a first axis of rows. Scalars stay."""
-        count = math.prod(self._data_shape[axis] for axis in self._axes)
+        count = math.prod(self.columns["x"].shape[axis] for axis in self._axes)
 
         def stack(column: Any) -> Any:
             others = [axis for axis in range(column.ndim) if axis not in self._axes]
@@ -131,31 +128,46 @@ class Rows:
             require(ok, name, given[name], requirement, "" if name == "mask" else _MASK_REMEDY)
 
 
-def _as_columns(schema: Schema, given: dict[str, Data]) -> dict[str, AnyArray]:
-    columns = {name: as_array(name, value) for name, value in given.items() if value is not None}
-    for name in given:
+@functools.lru_cache(maxsize=256)
+def _layout(
+    schema: Schema, named_shapes: tuple[tuple[str, Shape], ...], axis: int | tuple[int, ...] | None
+) -> tuple[tuple[int, ...], int]:
+    """The data's axes that hold rows, and how many others it has. Cached, for small calls."""
+    shapes = dict(named_shapes)
+    _require_columns(schema, shapes)
+    shape = _data_shape(schema, shapes)
+    if "groups" not in shapes:
+        axes = _pooled_axes(axis, shape)
+    elif axis is None:
+        axes = _grouped_axes(shapes["groups"], shape)
+    else:
+        raise ValueError("Pass either axis= or groups=, not both.")
+    return axes, len(shape) - len(axes)
+
+
+def _require_columns(schema: Schema, shapes: dict[str, Shape]) -> None:
+    for name in shapes:
         if name not in schema.columns and name not in ("groups", "weights", "mask"):
             known = ", ".join(schema.columns)
             raise TypeError(f"This model has no column {name}=. Its columns are: {known}.")
     for name in schema.columns:
-        if name not in columns and name not in schema.optional:
+        if name not in shapes and name not in schema.optional:
             raise TypeError(f"This model needs {name}=, as a scalar or one value for each row.")
-    return columns
 
 
-def _data_shape(schema: Schema, columns: dict[str, AnyArray]) -> Shape:
+def _data_shape(schema: Schema, shapes: dict[str, Shape]) -> Shape:
     """The shape of the data, less the axes of one observation."""
-    full, event = columns["x"].shape, schema.event_shape
-    shape = full[: len(full) - len(event)]
-    if shape + event != full:
+    full, event = shapes["x"], schema.event_shape
+    data = full[: len(full) - len(event)]
+    if data + event != full:
         raise ValueError(f"Each row of x must have shape {event}, but x has shape {full}.")
-    for name, column in columns.items():
-        if name not in ("x", "groups") and column.shape not in ((), shape):
+    for name, shape in shapes.items():
+        if name not in ("x", "groups") and shape not in ((), data):
             raise ValueError(
-                f"{name} must be a scalar or have the data's shape {shape}, "
-                f"but it has shape {column.shape}."
+                f"{name} must be a scalar or have the data's shape {data}, "
+                f"but it has shape {shape}."
             )
-    return shape
+    return data
 
 
 def _pooled_axes(axis: int | tuple[int, ...] | None, shape: Shape) -> tuple[int, ...]:
@@ -165,7 +177,7 @@ def _pooled_axes(axis: int | tuple[int, ...] | None, shape: Shape) -> tuple[int,
             "posterior from that axis, axis=() for one posterior from each element, or groups= "
             "with an integer id for each row."
         )
-    return () if axis is None or axis == () else normalize_axis_tuple(axis, len(shape))
+    return () if axis is None else normalize_axis_tuple(axis, len(shape))
 
 
 def _grouped_axes(groups: Shape, data: Shape) -> tuple[int, ...]:

@@ -1,16 +1,13 @@
-"""Reduces any number of rows with kernels of one size, in the memory of the groups plus a chunk.
+"""Reduces any number of host rows, in the memory of the groups plus a chunk.
 
-Each kernel loops over as many cache-sized blocks of its chunk as hold real rows, so padding
-costs nothing and no row count compiles anew. XLA scatters on one core, so on a CPU the rows are
-shared out among lanes: threads that each fill a table of their own.
+With many groups the time goes into cache misses, one for each row and table. So sums lie side by
+side in one table, labels are counted in bytes while they fit, and moments take a second sweep
+only in the groups that need one.
 """
 
 import functools
-import math
-import os
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -20,140 +17,138 @@ from jax import Array, lax
 from bayesjax._core.precision import float_type
 from bayesjax.statistics.base import Statistics, Sweep
 from bayesjax.statistics.block import Block
+from bayesjax.statistics.chunks import Chunk, Chunks
+from bayesjax.statistics.moments import Moments
 from bayesjax.statistics.rows import Plan
-from bayesjax.statistics.window import Window
 
-_CPU_CHUNK = 2**18
-_ACCELERATOR_CHUNK = 2**22
-_CPU_BLOCK = 2**12
-_MIN_CHUNK_ROWS = 8
-_MAX_LANES = 4
-_MAX_LANE_ROWS = 2**31 - 1  # what a 32-bit count can hold
+_MAX_REFINEMENTS = 4
+_BYTE_COUNTS_FROM = 2**19
+"""The number of counts from which a 32-bit table outgrows the cache."""
+
+_CHUNKS_PER_BYTE_TABLE = 3
 
 Tables: TypeAlias = dict[tuple[str, ...], Array]
-"""Running sums. Those under one key lie side by side, so that a row misses the cache once."""
+"""Running sums, under the names of those that each array holds."""
 
 
-def stream(plan: Plan, columns: dict[str, np.ndarray]) -> tuple[Statistics, bool]:
-    """The statistics of `columns`, whose rows come first, and whether every row was valid."""
-    chunks = _Chunks(columns)
-    statistics = None
-    for sweep in plan.schema.statistics.sweeps:
-        centre = getattr(statistics, "centre", None)
-        tables, clean = _sweep(plan, sweep, chunks, centre)
-        statistics = _finish(plan, sweep, tables, statistics)
-        if not clean:
+class BadRowError(Exception):
+    """Some row broke a rule. The caller finds out which."""
+
+
+class _Kernel(NamedTuple):
+    """What the kernels of one sweep are compiled for."""
+
+    plan: Plan
+    sweep: Sweep
+    block_rows: int
+
+
+def stream(plan: Plan, columns: dict[str, np.ndarray]) -> Statistics:
+    """The statistics of `columns`, whose first axis is rows."""
+    chunks, kind = Chunks(columns), plan.schema.statistics
+    first, last = (_Kernel(plan, kind.sweeps[i], chunks.block_rows) for i in (0, -1))
+    if not issubclass(kind, Moments):
+        return _finish(first, _sweep(first, chunks), None)
+
+    guess = kind.centred_near(columns["x"])
+    lanes = _sweep(first, chunks, guess.centre)
+    moments, doubtful = _finish_moments(first, lanes, guess, True, columns["x"].size)
+    for _ in range(_MAX_REFINEMENTS):
+        del lanes
+        wanted = np.asarray(doubtful)
+        if not wanted.any():
             break
-    assert statistics is not None
-    return statistics, clean
+        by_group = wanted.reshape(len(wanted), -1).any(1) if plan.num_groups else None
+        lanes = _sweep(last, chunks, moments.centre, by_group)
+        moments, doubtful = _finish_moments(last, lanes, moments, doubtful, columns["x"].size)
+    return moments
 
 
-class _Chunks:
-    """Host columns, cut into windows of one size."""
+def _sweep(
+    kernel: _Kernel, chunks: Chunks, centre: Any = None, wanted: np.ndarray | None = None
+) -> list[Tables]:
+    """One pass over the rows, which gives the tables of each lane."""
 
-    def __init__(self, columns: dict[str, np.ndarray]) -> None:
-        self.columns = columns
-        self.rows = len(columns["x"])
-        self.on_cpu = jax.default_backend() == "cpu"
-        width = max(1, math.prod(columns["x"].shape[1:]))
-        chunk = _CPU_CHUNK if self.on_cpu else _ACCELERATOR_CHUNK
-        # Float32 sums stay accurate only if the running table takes few additions.
-        block = _CPU_BLOCK if self.on_cpu and float_type() == np.float64 else chunk
-        self.block_rows = max(1, block // width)
-        self.chunk_rows = (
-            -(-max(_MIN_CHUNK_ROWS, chunk // width) // self.block_rows) * self.block_rows
-        )
-        self.starts = range(0, self.rows, self.chunk_rows)
-
-    def at(self, start: int) -> tuple[dict[str, Any], np.int32]:
-        """The chunk from row `start`, and how many real rows it has."""
-        stop = min(start + self.chunk_rows, self.rows)
-        windows = {
-            name: Window.over(column[start:stop], self.chunk_rows) if column.ndim else column
-            for name, column in self.columns.items()
-        }
-        return windows, np.int32(stop - start)
-
-    def lanes(self, groups: int) -> list[range]:
-        """The chunks of each lane. A further table must pay for being cleared and merged."""
-        useful = min(
-            _MAX_LANES, os.cpu_count() or 1, len(self.starts) // 2, self.rows // groups // 2
-        )
-        needed = -(-self.rows // (_MAX_LANE_ROWS - self.chunk_rows))
-        count = max(1, needed, useful if self.on_cpu else 1)
-        return [self.starts[lane::count] for lane in range(count)]
-
-
-def _sweep(plan: Plan, sweep: Sweep, chunks: _Chunks, centre: Any) -> tuple[list[Tables], bool]:
-    def fill(starts: range) -> tuple[Tables, bool]:
-        tables = None
+    def add(tables: Tables, starts: range) -> Tables:
         for start in starts:
-            chunk = chunks.at(start)
-            if tables is None:
-                tables = _empty_tables(plan, sweep, chunk[0], centre)
-            tables, clean = _add_chunk(plan, sweep, chunks.block_rows, tables, *chunk, centre)
-            # Reading the flag also waits for the kernel, so one chunk is in flight at a time.
-            if not np.asarray(clean):
-                return tables, False
-        assert tables is not None
-        return tables, True
+            tables, clean = _add_chunk(kernel, tables, chunks.at(start, wanted), centre)
+            # Reading the flag waits for the kernel, so a lane has one chunk in flight.
+            if not np.asarray(clean.block_until_ready()):
+                raise BadRowError
+        return tables
 
-    results = _in_threads(fill, chunks.lanes(max(1, plan.num_groups or 1)))
-    return [tables for tables, _ in results], all(clean for _, clean in results)
+    def fill(starts: range) -> Tables:
+        tables = _empty_tables(kernel, example, centre)
+        bytes_pay = all(
+            t.dtype == np.int32 and t.size >= _BYTE_COUNTS_FROM for t in tables.values()
+        )
+        while bytes_pay and chunks.on_cpu and len(starts) > 1:
+            part = starts[:_CHUNKS_PER_BYTE_TABLE]
+            narrow = add({k: jnp.zeros(t.shape, jnp.uint8) for k, t in tables.items()}, part)
+            tables, bytes_pay = _add_bytes(tables, narrow, chunks.kept(part))
+            starts = starts[len(part) :] if bytes_pay else starts
+        return add(tables, starts)
 
-
-def _in_threads(function: Callable[[range], Any], lanes: list[range]) -> list[Any]:
-    with ThreadPoolExecutor(len(lanes)) as pool:
-        others = pool.map(function, lanes[1:])
-        return [function(lanes[0]), *others]
-
-
-def _read(windows: dict[str, Any], first: Array | int, count: int) -> dict[str, Array]:
-    return {k: w.read(first, count) if isinstance(w, Window) else w for k, w in windows.items()}
+    example = chunks.at(chunks.rows)  # no rows, but the types and shapes of any chunk
+    own, *others = chunks.lanes(max(1, kernel.plan.num_groups or 1))
+    with ThreadPoolExecutor(len(others) + 1) as pool:
+        results = pool.map(fill, others)
+        return [fill(own), *results]
 
 
 def _packed(block: Block, sweep: Sweep, centre: Array | None) -> dict[tuple[str, ...], Any]:
     summands = block.summands(sweep, centre)
-    scalars = tuple(
-        k for k, term in summands.items() if getattr(term, "shape", None) == block.shape
-    )
+    scalars = tuple(k for k, term in summands.items() if getattr(term, "shape", 0) == block.shape)
     if len(scalars) < 2:
         return {(name,): term for name, term in summands.items()}
     others = {(name,): term for name, term in summands.items() if name not in scalars}
     return others | {scalars: jnp.stack([summands[name] for name in scalars], axis=-1)}
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _empty_tables(plan: Plan, sweep: Sweep, windows: dict[str, Any], centre: Any) -> Tables:
-    block = Block(plan, _read(windows, 0, 1))
-    return {names: block.zeros(term) for names, term in _packed(block, sweep, centre).items()}
+@functools.partial(jax.jit, static_argnums=0)
+def _empty_tables(kernel: _Kernel, chunk: Chunk, centre: Any) -> Tables:
+    block = Block(kernel.plan, chunk.read(0, 1))
+    return {k: block.zeros(term) for k, term in _packed(block, kernel.sweep, centre).items()}
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2), donate_argnums=3)
-def _add_chunk(
-    plan: Plan,
-    sweep: Sweep,
-    block_rows: int,
-    tables: Tables,
-    windows: dict[str, Any],
-    rows: Array,
-    centre: Any,
-) -> tuple[Tables, Array]:
+@functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
+def _add_chunk(kernel: _Kernel, tables: Tables, chunk: Chunk, centre: Any) -> tuple[Tables, Array]:
+    """Loops over the blocks that hold real rows, so that padding costs nothing."""
+    plan, sweep, size = kernel
+
     def add_block(index: Array, carry: tuple[Tables, Array]) -> tuple[Tables, Array]:
         tables, clean = carry
-        first = index * block_rows
-        block = Block(plan, _read(windows, first, block_rows), rows - first)
+        block = Block(plan, chunk.read(index * size, size), chunk.rows - index * size)
         summands = _packed(block, sweep, centre)
-        tables = {names: block.add(table, summands[names]) for names, table in tables.items()}
-        return tables, clean & block.is_clean if centre is None else clean
+        if sweep is plan.schema.statistics.sweeps[0]:
+            clean &= block.is_clean
+        return {k: block.add(table, summands[k]) for k, table in tables.items()}, clean
 
-    return lax.fori_loop(0, (rows + block_rows - 1) // block_rows, add_block, (tables, True))
+    return lax.fori_loop(0, (chunk.rows + size - 1) // size, add_block, (tables, jnp.array(True)))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _finish(plan: Plan, sweep: Sweep, lanes: list[Tables], previous: Any) -> Statistics:
+@functools.partial(jax.jit, donate_argnums=0)
+def _add_bytes(tables: Tables, narrow: Tables, rows: int) -> tuple[Tables, Array]:
+    """Adds counts kept in bytes, unless one wrapped round, which their total would show."""
+    whole = jnp.array([counts.sum(dtype=jnp.int32) == rows for counts in narrow.values()]).all()
+    return {k: table + jnp.where(whole, narrow[k], 0) for k, table in tables.items()}, whole
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _finish(kernel: _Kernel, lanes: list[Tables], previous: Any) -> Any:
     sums: dict[str, Array] = {}
     for names in lanes[0]:
         table = functools.reduce(jnp.add, (lane[names].astype(float_type()) for lane in lanes))
         sums |= {k: table[..., i] if len(names) > 1 else table for i, k in enumerate(names)}
-    return sweep.finish(plan.schema.statistics, sums, previous)
+    return kernel.sweep.finish(kernel.plan.schema.statistics, sums, previous)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _finish_moments(
+    kernel: _Kernel, lanes: list[Tables], previous: Moments, swept: Any, rows: int
+) -> tuple[Moments, Array]:
+    """New moments for the `swept` groups, and which of them are still in doubt."""
+    moments = _finish(kernel, lanes, previous)
+    if previous.count is not None:
+        moments = jax.tree.map(lambda new, old: jnp.where(swept, new, old), moments, previous)
+    return moments, swept & moments.lost_digits(previous.centre, rows)

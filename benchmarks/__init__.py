@@ -1,0 +1,1 @@
+"""bayesjax against its peers, side by side. Run `python -m benchmarks`."""

@@ -1,0 +1,70 @@
+"""Times bayesjax and its peers in turn, after checking that they agree."""
+
+import dataclasses
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+Call = Callable[[], Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """One piece of work. Every call returns the same arrays, to within `rtol` and `atol`.
+
+    Attributes:
+        target: the least wanted ratio of the fastest peer's time to ours, if there is one.
+        also: peers that are shown but not counted in the ratio.
+        calls: how many calls make one timing, for work too short to time alone.
+    """
+
+    ours: Call
+    peers: dict[str, Call]
+    target: float | None
+    also: dict[str, Call] = dataclasses.field(default_factory=dict)
+    rtol: float = 1e-12
+    atol: float = 0.0
+    calls: int = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Timing:
+    """Seconds: our first call with nothing compiled, and the median warm call of everyone."""
+
+    cold: float
+    warm: float
+    others: dict[str, float]
+    ratio: float
+
+
+def _seconds(call: Call, calls: int = 1) -> float:
+    start = time.perf_counter()
+    for _ in range(calls):
+        jax.block_until_ready(call())
+    return (time.perf_counter() - start) / calls
+
+
+def run(job: Job, budget: float) -> Timing:
+    """Takes turns for `budget` seconds and at least five rounds, so drift hits all alike."""
+    jax.clear_caches()
+    cold = _seconds(job.ours)
+    others = job.peers | job.also
+    ours = jax.tree.leaves(job.ours())
+    for name, call in others.items():
+        for mine, theirs in zip(ours, jax.tree.leaves(call()), strict=True):
+            np.testing.assert_allclose(mine, theirs, job.rtol, job.atol, err_msg=name)
+    del ours
+
+    contestants = {"bayesjax": job.ours} | others
+    times: dict[str, list[float]] = {name: [] for name in contestants}
+    deadline = time.perf_counter() + budget
+    while len(times["bayesjax"]) < 5 or time.perf_counter() < deadline:
+        for name, call in contestants.items():
+            times[name].append(_seconds(call, job.calls))
+    medians = {name: statistics.median(values) for name, values in times.items()}
+    warm = medians.pop("bayesjax")
+    return Timing(cold, warm, medians, min(medians[name] for name in job.peers) / warm)
