@@ -17,7 +17,6 @@ AnyArray: TypeAlias = np.ndarray | jax.Array
 Shape: TypeAlias = tuple[int, ...]
 
 _READY = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "u1", "u2", "f4", "f8"]))
-_INT64 = np.dtype(np.int64)
 
 
 def is_traced(value: object) -> bool:
@@ -34,11 +33,11 @@ def as_array(name: str, value: Data) -> AnyArray:
     """
     if type(value) is not np.ndarray:
         value = _convert(name, value)
-    if value.dtype in _READY or (value.dtype is _INT64 and jax.config.jax_enable_x64):
+    if value.dtype in _READY or value.dtype == integer_type():
         return value
     if value.dtype.kind == "O":
         return _from_objects(name, value)
-    if jnp.issubdtype(value.dtype, jnp.integer):
+    if value.dtype.kind in "iu":
         return value if is_traced(value) else _fitting_integers(name, np.asarray(value))
     if jnp.issubdtype(value.dtype, jnp.floating):
         return value.astype(np.float32 if value.dtype.itemsize <= 4 else np.float64)

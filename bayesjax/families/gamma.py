@@ -1,6 +1,6 @@
 """The Gamma family, over a rate or a precision."""
 
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -18,7 +18,7 @@ from bayesjax.special import (
     log_ratio,
     log_rising,
 )
-from bayesjax.statistics import Tally, merge_equal
+from bayesjax.statistics import Nodes, Tally
 
 Increment: TypeAlias = tuple[Array, Array]
 """(events, exposure), for the likelihood θ^events · exp(−exposure · θ)."""
@@ -102,11 +102,11 @@ class Gamma(Family):
         return cls.unchecked(concentration=concentration, rate=concentration / pooled)
 
     @staticmethod
-    def compress(increment: Increment) -> Any:
+    def compress(increment: Increment) -> tuple[Tally, Nodes]:
         events, exposure = increment
-        return Tally.of(events), merge_equal(exposure, events)
+        return Tally.of(events), Nodes.of(exposure, events)
 
-    def total_change(self, compressed: Any) -> Array:
+    def total_change(self, compressed: tuple[Tally, Nodes]) -> Array:
         tally, (exposure, groups, events) = compressed
         a, b = self.concentration, self.rate
         unit = lax.stop_gradient(b + exposure.max())

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import is_traced
+from bayesjax._core.checks import common_batch_shape
 from bayesjax._core.pytree import jit
 from bayesjax.families import Family
 from bayesjax.fitting.newton import Climb, Problem, climb
@@ -75,13 +76,15 @@ def fit(model: AnyModel, stats: Statistics) -> FitResult[AnyModel]:
     if 0 in (model.batch_shape or stats.batch_shape):
         raise ValueError("There are no groups to fit a prior to.")
     family = type(model.belief)
-    increment, log_base, starts, (groups, size) = _prepare(model, stats)
+    increment = _increment(model, stats)
+    log_base, starts, (groups, size) = _survey(model, stats, increment)
     if not is_traced(size):
         _require_data(stats, log_base, size)
 
     problem = Problem(family.compress(increment), groups, size)
     wanted: Any = np.ones(len(starts), bool)
-    if max(map(np.size, jax.tree.leaves(problem))) > 16 * _SCOUT_GROUPS:
+    terms = max(map(np.size, jax.tree.leaves(problem)))
+    if min(terms, math.prod(stats.batch_shape)) > 8 * _SCOUT_GROUPS:
         sample, sample_totals = _sample(model, increment)
         scouts = climb(starts, wanted, Problem(family.compress(sample), *sample_totals))
         starts, wanted = _shortlist(starts, scouts)
@@ -97,18 +100,22 @@ def fit(model: AnyModel, stats: Statistics) -> FitResult[AnyModel]:
     return result
 
 
-@jit
-def _prepare(model: Model, stats: Statistics) -> tuple[Any, Array, Family, tuple[Array, Array]]:
-    """The increments in one axis of groups, Σ log ν, starting points, and the data's totals."""
-    model, stats = aligned(model, stats)
-    shape = stats.batch_shape
-    increment = jax.tree.map(
+def _increment(model: Model, stats: Statistics) -> Any:
+    """The increments, in one axis of groups. Outside jit most are the statistics' own arrays."""
+    shape = common_batch_shape(prior=model.batch_shape, statistics=stats.batch_shape)
+    return jax.tree.map(
         lambda part: part.reshape(math.prod(shape), *part.shape[len(shape) :]),
-        model.increment(stats),
+        model.increment(stats.expand(shape)),
     )
+
+
+@jit
+def _survey(model: Model, stats: Statistics, increment: Any) -> tuple[Array, Family, Any]:
+    """Σ log ν, the starting points, and the data's totals."""
+    model, stats = aligned(model, stats)
     # NaN anywhere in the increment reaches the total, where `fit` looks for it.
     log_base = model.log_base(stats).sum() + 0 * sum(x.sum() for x in jax.tree.leaves(increment))
-    return increment, log_base, model.family.starting_points(increment), _totals(model, increment)
+    return log_base, model.family.starting_points(increment), _totals(model, increment)
 
 
 def _totals(model: Model, increment: Any) -> tuple[Array, Array]:

@@ -1,8 +1,10 @@
 """The contract of a model: statistics, update and evidence, written once for all."""
 
 import abc
+import functools
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -164,7 +166,9 @@ def _update(model: Any, stats: Statistics) -> Any:
     return model._replace(belief=model.belief.absorb(model.increment(stats)))
 
 
+# A gradient then recomputes its terms instead of storing them, which is faster.
 @jit
+@functools.partial(jax.checkpoint, prevent_cse=False)
 def _log_evidence(model: Model, stats: Statistics) -> Array:
     model, stats = aligned(model, stats)
     value = model.belief.log_normalizer_change(model.increment(stats)) + model.log_base(stats)

@@ -3,12 +3,14 @@
 from bayesjax.statistics.base import Statistics
 from bayesjax.statistics.collect import collect
 from bayesjax.statistics.moments import Moments
+from bayesjax.statistics.nodes import Nodes
 from bayesjax.statistics.rows import Rows
 from bayesjax.statistics.schema import OneHot, Relation, Schema
-from bayesjax.statistics.tally import Tally, merge_equal
+from bayesjax.statistics.tally import Tally
 
 __all__ = [
     "Moments",
+    "Nodes",
     "OneHot",
     "Relation",
     "Rows",
@@ -16,5 +18,4 @@ __all__ = [
     "Statistics",
     "Tally",
     "collect",
-    "merge_equal",
 ]

@@ -1,7 +1,7 @@
 """Statistics that add, scale and index."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
 import jax
 import jax.numpy as jnp
@@ -40,9 +40,12 @@ class Statistics(Batched):
         Gamma(concentration=10, rate=2.5)
     """
 
-    sweeps: tuple[Sweep, ...] = (
+    sweeps: ClassVar[tuple[Sweep, ...]] = (
         Sweep(lambda terms, _: terms, lambda cls, sums, _: cls.unchecked(**sums)),
     )
+
+    def __init__(self, *_: object, **__: object) -> None:
+        raise TypeError("Statistics are not built directly: call a model's statistics().")
 
     def __add__(self, other: Self) -> Self:
         if not isinstance(other, Statistics):

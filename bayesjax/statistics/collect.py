@@ -105,4 +105,4 @@ def _reduce(
     # Marking bad rows in one output and summing that saves a further pass over every column.
     (*others, last), structure = jax.tree.flatten(result)
     last = jnp.where(pad_axes(block.bad_rows, last.ndim), jnp.nan, last)
-    return structure.unflatten([*others, last]), ~jnp.isnan(last.sum())
+    return jax.tree.unflatten(structure, [*others, last]), ~jnp.isnan(last.sum())

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from bayesjax._core.arrays import AnyArray, Data, Shape, as_array, is_traced
+from bayesjax._core.arrays import AnyArray, Data, Shape, as_array, element, is_traced
 from bayesjax._core.checks import (
     BINARY,
     NON_NEGATIVE,
@@ -203,17 +203,26 @@ def _group_count(num_groups: int | None, groups: AnyArray, mask: AnyArray | None
 def _infer_group_count(groups: AnyArray, mask: AnyArray | None) -> int:
     if is_traced(groups) or is_traced(mask):
         raise ValueError("num_groups= is needed when groups or mask is traced, as under jax.jit.")
-    ids: Any = np.asarray(groups)
-    if mask is not None:
-        kept = np.asarray(mask != 0)
-        ids = ids[kept.any(tuple(range(ids.ndim, kept.ndim)))] if kept.ndim else ids[kept]
+    ids = np.asarray(groups)
     # NaN and negative ids are left for the row checks to name.
-    largest = max(np.fmax.reduce(ids, axis=None, initial=0).item(), 0) if ids.size else -1
+    parts = (part for part in _kept_ids(ids, mask) if part.size)
+    largest = max((np.fmax.reduce(part, axis=None, initial=0).item() for part in parts), default=-1)
     if largest >= max(MAX_INFERRED_GROUPS, ids.size):
-        index = np.argwhere(np.asarray(groups) == largest)[0].tolist()
+        index = tuple(np.argwhere(ids == largest)[0])
         raise ValueError(
-            f"groups{index} = {largest} would make that many groups from {ids.size:,} rows. "
+            f"{element('groups', index)} = {largest} would make more groups than there are rows. "
             "Ids must count up from 0: np.unique(keys, return_inverse=True) makes them so. "
             "If that many groups are meant, pass num_groups=."
         )
     return int(largest) + 1
+
+
+def _kept_ids(ids: np.ndarray, mask: AnyArray | None) -> Iterator[np.ndarray]:
+    """The ids of the rows that the mask keeps, a part at a time, so that little is copied."""
+    kept = np.asarray(True if mask is None else mask)
+    if not kept.ndim or not ids.ndim:
+        yield ids if kept.any() else np.empty(0)
+        return
+    for start in range(0, len(ids), 2**18):
+        part = slice(start, start + 2**18)
+        yield ids[part][kept[part].any(tuple(range(ids.ndim, kept.ndim)))]

@@ -58,7 +58,7 @@ def stream(plan: Plan, columns: dict[str, np.ndarray]) -> Statistics:
         wanted = np.asarray(doubtful)
         if not wanted.any():
             break
-        by_group = wanted.reshape(len(wanted), -1).any(1) if plan.num_groups else None
+        by_group: Any = wanted.reshape(len(wanted), -1).any(1) if plan.num_groups else None
         lanes = _sweep(last, chunks, moments.centre, by_group)
         moments, doubtful = _finish_moments(last, lanes, moments, doubtful, columns["x"].size)
     return moments

@@ -2,19 +2,22 @@
 
 from typing import NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from bayesjax._core.arrays import AnyArray, is_traced
 
 _MIN_LENGTH = 256
+_MAX_BINS = 2**16
 
 
 class Tally(NamedTuple):
     """Stands for a long sum: Σ weight · f(column, value), for any f that vanishes at value 0.
 
     A million groups of counts hold a few thousand distinct values, so a sum of log Γ over them
-    shrinks as much. Lengths are padded with zeros, so that similar data share a compiled kernel.
+    shrinks as much.
     """
 
     column: AnyArray
@@ -22,7 +25,7 @@ class Tally(NamedTuple):
     weight: AnyArray
 
     @classmethod
-    def of(cls, *tables: AnyArray) -> Self:
+    def of(cls, *tables: Array) -> Self:
         """Tallies each column of `tables`, whose first axis is groups, numbering across them.
 
         Traced values cannot be compressed, and are listed in full.
@@ -31,47 +34,50 @@ class Tally(NamedTuple):
             table = jnp.column_stack(tables)
             column = jnp.tile(jnp.arange(table.shape[1]), len(table))
             return cls(column, table.ravel(), jnp.ones(table.size))
-        found = [_distinct(c) for table in tables for c in np.atleast_2d(np.asarray(table).T)]
-        values, weights = zip(*found, strict=True)
-        columns = np.repeat(np.arange(len(found)), [len(value) for value in values])
-        return cls(
-            _padded(columns), *(_padded(np.concatenate(parts)) for parts in (values, weights))
-        )
+        columns = [column for table in tables for column in np.atleast_2d(np.asarray(table).T)]
+        counts = np.concatenate([histogram for (histogram,) in histograms(tables)])
+        values, weights = zip(*map(_distinct, columns, counts), strict=True)
+        numbers = np.repeat(np.arange(len(values)), list(map(len, values)))
+        return cls(padded(numbers), padded(np.concatenate(values)), padded(np.concatenate(weights)))
 
 
-def merge_equal(keys: AnyArray, values: AnyArray) -> tuple[AnyArray, AnyArray, AnyArray]:
-    """Distinct keys, how often each occurs, and the sum of its values, padded with zeros.
-
-    Keys that are traced, or are not small whole numbers, stay as they are, each counted once.
-    """
-    whole = None if is_traced(keys) or is_traced(values) else _small_integers(np.asarray(keys))
-    if whole is None:
-        return keys, np.ones(()), values
-    counts = np.bincount(whole)
-    present = np.flatnonzero(counts)
-    sums = np.bincount(whole, np.asarray(values))
-    return _padded(present * 1.0), _padded(counts[present] * 1.0), _padded(sums[present])
-
-
-def _small_integers(values: np.ndarray) -> np.ndarray | None:
-    """`values` as integers, if counting them in a table is cheaper than sorting them."""
-    if (values[:64] % 1).any() or values.max() > 4 * len(values):
-        return None
-    whole = values.astype(np.intp)
-    return whole if (whole == values).all() else None
-
-
-def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct values other than 0, and how often each occurs."""
-    whole = _small_integers(values)
-    if whole is None:
-        distinct, counts = np.unique(values[values != 0], return_counts=True)
-        return distinct, counts * 1.0
-    counts = np.bincount(whole)
-    present = np.flatnonzero(counts[1:]) + 1
-    return present * 1.0, counts[present] * 1.0
-
-
-def _padded(values: np.ndarray) -> np.ndarray:
+def padded(values: np.ndarray) -> np.ndarray:
+    """Appends zeros up to a power of two, so that similar data share a compiled kernel."""
     length = max(_MIN_LENGTH, 1 << (len(values) - 1).bit_length())
     return np.pad(values, (0, length - len(values)))
+
+
+def histograms(tables: tuple[Array, ...], *weights: Array) -> list[tuple[np.ndarray, ...]]:
+    """For each table: how often each column holds 0, 1, 2, …, and each weight's sum there.
+
+    Each result has shape (columns, bins). The last bin takes all large and fractional values.
+    """
+    with jax.core.eval_context():  # known values are counted now, even under a caller's jit
+        return jax.device_get([_histogram(table, weights) for table in tables])
+
+
+@jax.jit
+def _histogram(table: Array, weights: tuple[Array, ...]) -> tuple[Array, ...]:
+    table = table.reshape(len(table), -1)
+    groups, columns = table.shape
+    last = min(_MAX_BINS, groups)
+    whole = table.astype(jnp.int32)
+    bins = jnp.where((table < last) & (table == whole), whole, last)
+    places = (bins + (last + 1) * jnp.arange(columns, dtype=jnp.int32)[None]).ravel()
+
+    def total(weight: Array) -> Array:
+        sums = jnp.zeros(columns * (last + 1), weight.dtype)
+        return sums.at[places].add(weight, mode="drop", wrap_negative_indices=False)
+
+    return tuple(total(weight).reshape(columns, -1) for weight in (jnp.int32(1), *weights))
+
+
+def _distinct(column: np.ndarray, histogram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values other than 0, and how often each occurs."""
+    values = np.flatnonzero(histogram[1:-1]) + 1
+    counts = histogram[values]
+    if histogram[-1]:
+        rest = column[(column >= len(histogram) - 1) | (column != column.round())]
+        rest, rest_counts = np.unique(rest, return_counts=True)
+        values, counts = np.append(values, rest), np.append(counts, rest_counts)
+    return values.astype(float), counts.astype(float)

@@ -8,12 +8,12 @@ a window that opens at the boundary just before the data, and the offset at whic
 import dataclasses
 import math
 import mmap
+from types import SimpleNamespace
 from typing import Self
 
 import jax
 import numpy as np
 from jax import Array, lax
-from numpy.lib.stride_tricks import as_strided
 
 from bayesjax._core.arrays import Shape
 
@@ -35,10 +35,16 @@ class Window:
         shape = (rows, *array.shape[1:])
         dtype = jax.dtypes.canonicalize_dtype(array.dtype)
         length = math.prod(shape) + _ALIGNMENT // dtype.itemsize
-        if array.shape == shape and array.dtype == dtype and _can_lend(array):
-            start = array.ctypes.data % _ALIGNMENT // dtype.itemsize
-            boundary = as_strided(array, (start + 1,), (-dtype.itemsize,))[start:]
-            return cls(as_strided(boundary, (length,), (dtype.itemsize,)), np.int32(start), shape)
+        if array.shape == shape and array.dtype == dtype and array.flags.c_contiguous:
+            address = array.ctypes.data
+            start, misfit = divmod(address % _ALIGNMENT, dtype.itemsize)
+            boundary = address - address % _ALIGNMENT
+            # The margins, which no result uses, must lie on the array's own memory pages.
+            ends = (address + array.nbytes - 1, boundary + length * dtype.itemsize - 1)
+            if array.size and not misfit and len({end // mmap.PAGESIZE for end in ends}) == 1:
+                view = {"data": (boundary, True), "shape": (length,), "typestr": dtype.str}
+                lender = SimpleNamespace(__array_interface__=view, keep_alive=array)
+                return cls(np.asarray(lender), np.int32(start), shape)
         memory = np.empty(length * dtype.itemsize + _ALIGNMENT, np.uint8)
         buffer = memory[-memory.ctypes.data % _ALIGNMENT :][: length * dtype.itemsize].view(dtype)
         np.copyto(buffer[: array.size].reshape(array.shape), array, casting="unsafe")
@@ -52,11 +58,3 @@ class Window:
             self.buffer, start, count * math.prod(row), allow_negative_indices=False
         )
         return flat.reshape(count, *row)
-
-
-def _can_lend(array: np.ndarray) -> bool:
-    """Whether the window's margins, which no result uses, lie on the array's own memory pages."""
-    last_byte = array.ctypes.data + array.nbytes - 1
-    window_end = last_byte + _ALIGNMENT - array.ctypes.data % _ALIGNMENT
-    same_page = last_byte // mmap.PAGESIZE == window_end // mmap.PAGESIZE
-    return array.size > 0 and array.flags.c_contiguous and array.flags.aligned and same_page
