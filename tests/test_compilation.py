@@ -1,0 +1,37 @@
+"""Row counts that vary do not compile anew."""
+
+import logging
+
+import jax
+import numpy as np
+import pytest
+
+import bayesjax as bj
+from tests.catalogue import CASES
+
+
+@pytest.fixture
+def compilations(caplog):
+    jax.clear_caches()
+    with jax.log_compiles(), caplog.at_level(logging.WARNING):
+        yield lambda: sum("Finished XLA compilation" in message for message in caplog.messages)
+
+
+@pytest.mark.parametrize("name", ["bernoulli", "multinomial", "poisson", "normal mean, row scales"])
+@pytest.mark.parametrize("grouped", [True, False])
+def test_a_hundred_batch_lengths(compilations, name, grouped):
+    case, rng = CASES[name], np.random.default_rng(0)
+    rows, ids = case.rows(400_000), rng.integers(0, 1000, 400_000)
+    for length in np.geomspace(1, 399_900, 100).astype(int) + np.arange(100):
+        layout = {"groups": ids[:length], "num_groups": 1000} if grouped else {"axis": 0}
+        batch = {column: values[:length] for column, values in rows.items()}
+        case.model.update(case.model.statistics(**batch, **layout))
+    assert 0 < compilations() <= 10
+
+
+def test_a_second_fit_of_the_same_size_compiles_nothing(compilations):
+    model, counts = CASES["binomial"].model, []
+    for x in ([1, 9, 3, 15], [2, 2, 0, 11]):
+        bj.fit(model, model.statistics(x, trials=20, axis=()))
+        counts.append(compilations())
+    assert 0 < counts[0] == counts[1]

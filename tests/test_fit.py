@@ -1,0 +1,214 @@
+"""`fit` finds the optimum, and says when that is a boundary or when there is none."""
+
+import jax
+import numpy as np
+import pytest
+from jax.flatten_util import ravel_pytree
+from scipy import optimize, stats
+
+import bayesjax as bj
+from tests.catalogue import CASES, assert_trees_close, every_case
+
+BINOMIAL, POISSON, NORMAL = (CASES[name].model for name in ("binomial", "poisson", "normal"))
+MULTINOMIAL, NORMAL_MEAN = CASES["multinomial"].model, CASES["normal mean, row scales"].model
+
+
+def assert_is_peak(result, statistics, precision=1e-7):
+    """A Newton step on the uncompressed evidence goes nowhere."""
+    assert result.converged
+    assert not result.at_boundary
+    fields, rebuild = ravel_pytree(result.model.belief)
+
+    def evidence(change):
+        model = result.model._replace(belief=rebuild(fields * (1 + change)))
+        return model.log_evidence(statistics).sum()
+
+    derivatives = jax.jit(
+        lambda at: (evidence(at), jax.grad(evidence)(at), jax.hessian(evidence)(at))
+    )
+    value, gradient, hessian = derivatives(0 * fields)
+    assert result.log_evidence == pytest.approx(float(value), rel=1e-11)
+    assert (np.linalg.eigvalsh(hessian) < 0).all()
+    assert abs(np.linalg.solve(hessian, gradient)).max() < precision
+
+
+@every_case
+def test_every_model_reaches_a_peak(case):
+    rows = case.rows(600)
+    # Grouping by a noisy rank makes the groups differ, in spread as well as in level.
+    rng, x = np.random.default_rng(1), rows["x"].reshape(600, -1)[:, 0]
+    key = np.argsort(np.argsort(x + x.std() * rng.normal(size=600))) // 20
+    key[abs(x - x.mean()) > 1.8 * x.std()] = 30
+    statistics = case.model.statistics(**rows, groups=key, num_groups=33)
+    result = bj.fit(case.model, statistics)
+    assert_is_peak(result, statistics)
+    assert_trees_close(result.model._replace(belief=None), case.model._replace(belief=None))
+
+
+def test_agrees_with_scipy_from_any_prior():
+    rng = np.random.default_rng(0)
+    trials = rng.integers(1, 60, 200)
+    x = rng.binomial(trials, rng.beta(2, 7, 200))
+    best = optimize.minimize(
+        lambda logs: -stats.betabinom.logpmf(x, trials, *np.exp(logs)).sum(),
+        [0, 0],
+        method="Nelder-Mead",
+        options={"xatol": 1e-9, "fatol": 1e-12},
+    )
+    result = bj.fit(
+        bj.BinomialModel(bj.Beta(1e-3, 1e6)), BINOMIAL.statistics(x, trials=trials, axis=())
+    )
+    assert_trees_close(result.model, tuple(np.exp(best.x)), rtol=1e-5)
+    assert result.log_evidence == pytest.approx(-best.fun, abs=1e-9)
+
+
+@pytest.mark.parametrize(("shift", "unit"), [(0, 1), (2.0**30, 1), (0, 1e-9), (-3e6, 1e6)])
+def test_a_small_variance_is_found_in_any_unit(shift, unit):
+    def fit(size):
+        x = shift + unit * np.array([-size, size])
+        return bj.fit(NORMAL_MEAN, NORMAL_MEAN.statistics(x, scale=unit, axis=())), (
+            x[1] - x[0]
+        ) / 2
+
+    result, half_gap = fit(1.02)
+    assert_trees_close(result.model.belief.variance, half_gap**2 - unit**2, rtol=1e-7)
+    assert result.converged
+    assert not result.at_boundary
+    assert fit(0.9)[0].at_boundary
+
+
+BOUNDARIES = {
+    "under-dispersed": (BINOMIAL, [5, 5, 5], {"trials": 10}, 3 * stats.binom.logpmf(5, 10, 0.5)),
+    "all zero": (BINOMIAL, [0, 0, 0], {"trials": 10}, 0),
+    "all or none": (BINOMIAL, [0, 10, 10], {"trials": 10}, np.log(4 / 27)),
+    "one group": (BINOMIAL, [3], {"trials": 10}, stats.binom.logpmf(3, 10, 0.3)),
+    "one trial each": (BINOMIAL, [0, 1, 1], {"trials": 1}, np.log(4 / 27)),
+    "equal counts": (POISSON, [4, 4, 4], {}, 3 * stats.poisson.logpmf(4, 4)),
+    "no events": (POISSON, [0, 0, 0], {}, 0),
+    "equal rows": (
+        MULTINOMIAL,
+        [[2, 3, 5]] * 2,
+        {},
+        2 * stats.multinomial.logpmf([2, 3, 5], 10, [0.2, 0.3, 0.5]),
+    ),
+    "close estimates": (NORMAL_MEAN, [-0.9, 0.9], {"scale": 1}, 2 * stats.norm.logpdf(0.9)),
+}
+
+
+@pytest.mark.parametrize(("model", "x", "columns", "supremum"), BOUNDARIES.values(), ids=BOUNDARIES)
+def test_boundaries_give_the_supremum_and_a_usable_model(model, x, columns, supremum):
+    statistics = model.statistics(x, axis=(), **columns)
+    result = bj.fit(model, statistics)
+    assert result.converged
+    assert result.at_boundary
+    assert result.log_evidence == pytest.approx(supremum, abs=1e-8)
+    assert result.model.update(statistics).is_valid().all()
+
+
+def test_a_category_never_seen_leaves_the_others_estimated():
+    x = np.array([[9, 1, 0], [2, 8, 0], [5, 5, 0], [0, 10, 0]])
+    result = bj.fit(MULTINOMIAL, MULTINOMIAL.statistics(x, axis=()))
+    two = bj.fit(BINOMIAL, BINOMIAL.statistics(x[:, 0], trials=10, axis=())).model.belief
+    assert result.at_boundary
+    assert_trees_close(result.model, np.array([two.alpha, two.beta, 0]), rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize(("noisy", "copies"), [(2, 1), (6, 1), (6, 5000)])
+def test_the_higher_of_two_peaks_wins(noisy, copies):
+    # Precise estimates that agree favour complete pooling, and noisy ones that differ do not.
+    x, scale = np.array([0, 0, 0] + [3, -3] * (noisy // 2)), np.array([0.01] * 3 + [1] * noisy)
+    profile = [stats.norm.logpdf(x, 0, np.hypot(scale, t)).sum() for t in np.linspace(0, 4, 2001)]
+    statistics = NORMAL_MEAN.statistics(np.tile(x, copies), scale=np.tile(scale, copies), axis=())
+    result = bj.fit(NORMAL_MEAN, statistics)
+    assert result.log_evidence / copies == pytest.approx(max(profile), abs=1e-5)
+    assert result.at_boundary == (np.argmax(profile) == 0) == (noisy == 2)
+
+
+@pytest.mark.parametrize("exposures", ["whole", "all different", "some zero"])
+@pytest.mark.parametrize("factor", [1.0, 0.9])
+def test_compression_of_many_groups_changes_nothing(exposures, factor):
+    rng, size = np.random.default_rng(0), 100_000
+    exposure = rng.lognormal(3, 1.5, size) * (rng.random(size) > 0.1 * (exposures == "some zero"))
+    exposure = np.ceil(exposure) if exposures == "whole" else exposure
+    x = rng.poisson(exposure * rng.gamma(4.0, 2.0, size))
+    statistics = POISSON.statistics(x, exposure=exposure, axis=()).scale(factor)
+    assert_is_peak(bj.fit(POISSON, statistics), statistics, precision=1e-10)
+
+
+def test_many_discounted_groups_reach_the_boundary():
+    statistics = POISSON.statistics(np.arange(200_000) % 2 + 7, exposure=0.3, axis=()).scale(0.9)
+    result = bj.fit(POISSON, statistics)
+    assert result.at_boundary
+    assert result.model.belief.mean == pytest.approx(25, rel=1e-9)
+
+
+def test_thousands_of_categories():
+    rng = np.random.default_rng(0)
+    x = rng.multinomial(5000, rng.dirichlet(rng.uniform(0.2, 2, 3000), 60))
+    model = bj.MultinomialModel(bj.Dirichlet(np.ones(3000)))
+    statistics = model.statistics(x, axis=())
+    result = bj.fit(model, statistics)
+    slope = jax.grad(lambda m: m.log_evidence(statistics).sum())(result.model)
+    assert result.converged
+    assert abs(slope.belief.concentration * result.model.belief.concentration).max() < 1e-7
+
+
+@pytest.mark.parametrize("model", [BINOMIAL, POISSON], ids=["binomial", "poisson"])
+def test_under_jit_and_with_two_batch_axes(model):
+    columns = {"trials": 20} if model is BINOMIAL else {}
+    statistics = model.statistics([[1, 9, 3], [15, 0, 6]], axis=(), **columns)
+    expected = bj.fit(model, statistics)
+    assert_trees_close(jax.jit(bj.fit)(model, statistics), expected, rtol=1e-8)
+    assert_trees_close(jax.jit(lambda m: bj.fit(m, statistics))(model), expected, rtol=1e-8)
+
+
+def test_a_known_scale_for_each_group():
+    x, scale = [3.0, -4.0, 0.5, 6.0], [1.0, 2.0, 0.5, 1.5]
+    model = bj.NormalMeanModel(bj.Normal(0, 1), scale)
+    expected = bj.fit(NORMAL_MEAN, NORMAL_MEAN.statistics(x, scale=scale, axis=())).model.belief
+    assert_trees_close(bj.fit(model, model.statistics(x, axis=())).model.belief, expected, 1e-8)
+
+
+@pytest.mark.parametrize(
+    ("name", "x"),
+    [
+        ("normal", [[1, 1, 1], [2, 2, 2]]),
+        ("exponential", [[0, 0]] * 2),
+        ("normal precision", [[0.4]]),
+    ],
+)
+def test_unbounded_evidence_is_not_called_converged(name, x):
+    model = CASES[name].model
+    with pytest.warns(RuntimeWarning, match="did not converge"):
+        result = bj.fit(model, model.statistics(x, axis=1))
+    assert not result.converged
+    assert not result.at_boundary
+
+
+def test_nan_statistics_raise_and_under_jit_do_not_converge():
+    statistics = jax.jit(lambda x: POISSON.statistics(x, axis=()))(np.array([1, -1, 5]))
+    with pytest.raises(ValueError, match=r"not finite in group \[1\]"):
+        bj.fit(POISSON, statistics)
+    result = jax.jit(bj.fit)(POISSON, statistics)
+    assert not result.converged
+    assert np.isnan(result.log_evidence)
+
+
+@pytest.mark.parametrize(
+    ("model", "statistics", "error", "message"),
+    [
+        (
+            POISSON,
+            POISSON.statistics([1, 2], axis=(), mask=False),
+            ValueError,
+            "Every group is empty",
+        ),
+        (POISSON, POISSON.statistics([], axis=()), ValueError, "no groups"),
+        (POISSON.expand(2), POISSON.statistics([1, 2], axis=()), ValueError, "not a posterior"),
+        (POISSON.belief, POISSON.statistics(1), TypeError, "takes a model"),
+        (BINOMIAL, POISSON.statistics(1), TypeError, "not PoissonStatistics"),
+    ],
+)
+def test_bad_arguments(model, statistics, error, message):
+    with pytest.raises(error, match=message):
+        bj.fit(model, statistics)

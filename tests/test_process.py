@@ -1,0 +1,110 @@
+"""What needs a process of its own: import, 32-bit mode and peak memory."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+
+def run(code, **variables):
+    environment = {k: v for k, v in os.environ.items() if k != "JAX_ENABLE_X64"} | variables
+    command = [sys.executable, "-W", "error", "-c", textwrap.dedent(code)]
+    done = subprocess.run(
+        command, env=environment, cwd=Path(__file__).parents[1], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_import_turns_on_float64_and_nothing_else():
+    run("""
+        import sys, jax
+        before = dict(jax.config.values)
+        import bayesjax
+        assert {k for k, v in before.items() if jax.config.values[k] != v} == {"jax_enable_x64"}
+        assert not {"optax", "numpyro"} & set(sys.modules)
+    """)
+
+
+def test_float32_counts_exactly_and_refuses_what_does_not_fit():
+    run(
+        """
+        import jax, numpy as np, pytest, bayesjax as bj
+
+        ones, ids = np.ones(20_000_000, np.float32), np.zeros(20_000_000, np.int64)
+        bernoulli, poisson = bj.BernoulliModel(bj.Beta(1, 1)), bj.PoissonModel(bj.Gamma(1, 1))
+        assert bernoulli.belief.alpha.dtype == np.float32
+
+        def totals(x, ids):
+            found = []
+            for layout in ({"groups": ids, "num_groups": 2}, {"axis": 0}):
+                sums = poisson.statistics(x, **layout)
+                found += [bernoulli.statistics(x, **layout).counts, sums.events, sums.exposure]
+            return [total.max() for total in found]
+
+        for call in (totals, jax.jit(totals)):
+            assert list(map(int, call(ones, ids))) == [20_000_000] * 6
+        for columns in ({"x": [2**31], "axis": 0}, {"x": [1], "groups": [2**32 + 1]}):
+            with pytest.raises(ValueError, match="does not fit in 32 bits"):
+                poisson.statistics(**columns)
+        """,
+        JAX_ENABLE_X64="0",
+    )
+
+
+def test_float32_accuracy():
+    run(
+        """
+        import numpy as np, bayesjax as bj
+        from bayesjax.testing import check_model
+        from tests import oracles
+        from tests.catalogue import CASES
+
+        rng = np.random.default_rng(0)
+        alpha, beta = (10 ** rng.uniform(-3, 15, (2, 500))).astype(np.float32)
+        trials = (10 ** rng.uniform(0, 7, 500)).astype(int)
+        x = rng.binomial(trials, alpha / (alpha + beta))
+        model = bj.BinomialModel(bj.Beta(alpha, beta))
+        values = np.asarray(model.log_evidence(model.statistics(x, trials=trials, axis=())))
+        for a, b, k, n, value in zip(alpha, beta, x, trials, values):
+            truth = oracles.dirichlet_multinomial(oracles.exact(a, b), oracles.exact(k, n - k))
+            assert abs(float(value) - truth) <= 1e-5 * max(1, abs(truth)) + 1e-6 * n
+
+        readings = (1e4 + rng.normal(size=3_000_000)).astype(np.float32)
+        moments = CASES["normal"].model.statistics(readings, groups=np.zeros(len(readings), int))
+        np.testing.assert_allclose(moments.m2 / moments.count, readings.var(dtype=float), 1e-5)
+
+        model = bj.BinomialModel(bj.Beta(1, 1))
+        result = bj.fit(model, model.statistics([1, 9, 3, 15, 0, 6], trials=20, axis=()))
+        assert result.converged and not result.at_boundary
+        np.testing.assert_allclose(result.model.belief.alpha, 0.68983, 1e-3)
+        assert bj.fit(model, model.statistics([5, 5, 5], trials=10, axis=())).at_boundary
+        check_model(CASES["normal"].model, **CASES["normal"].rows(7))
+        """,
+        JAX_ENABLE_X64="0",
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_memory_follows_the_groups_not_the_rows():
+    run("""
+        import re, numpy as np, bayesjax as bj
+
+        def peak_megabytes():
+            with open("/proc/self/status") as status:
+                return int(re.search(r"VmHWM:\\s*(\\d+)", status.read())[1]) / 1024
+
+        size = 50_000_000
+        x, ids, mask = np.ones(size, np.float32), np.ones(size, np.int32), np.ones(size, bool)
+        model = bj.NormalModel(bj.NormalInverseGamma(0, 1, 1, 1))
+
+        def count(rows):
+            return model.statistics(x[:rows], groups=ids[:rows], mask=mask[:rows]).count[1]
+
+        count(size // 10)
+        before = peak_megabytes()
+        assert count(size) == size
+        assert peak_megabytes() - before < 50  # one float64 copy of x would take 400
+    """)

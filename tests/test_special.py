@@ -1,0 +1,54 @@
+import jax
+import jax.numpy as jnp
+import mpmath as mp
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bayesjax import special
+from tests.oracles import exact
+
+
+def magnitudes(low, high):
+    return st.floats(low, high).map(lambda power: 10.0**power)
+
+
+def close(expected, rel, abs=0.0):
+    return pytest.approx(float(expected), rel=rel, abs=abs)
+
+
+@given(magnitudes(-300, 300), magnitudes(-300, 300))
+def test_log_ratio(top, bottom):
+    assert special.log_ratio(top, bottom) == close(mp.log(mp.mpf(top) / bottom), 1e-15)
+
+
+@given(magnitudes(-100, 100), magnitudes(-20, 3))
+def test_log_growth(base, ratio):
+    increase = base * ratio
+    assert special.log_growth(base, increase) == close(mp.log1p(mp.mpf(increase) / base), 1e-15)
+
+
+rising_and_slopes = jax.jit(jax.value_and_grad(special.log_rising, (0, 1)))
+
+
+@given(magnitudes(-20, 20), magnitudes(-3, 12))
+def test_log_rising_and_its_slopes(x, k):
+    value, (by_x, by_k) = rising_and_slopes(x, k)
+    x, k = exact(x, k)
+    assert value == close(mp.loggamma(x + k) - mp.loggamma(x), 1e-14, 1e-14)
+    assert x * float(by_x) == close(x * (mp.digamma(x + k) - mp.digamma(x)), 1e-13, 1e-13)
+    assert by_k == close(mp.digamma(x + k), 1e-13, 1e-13)
+
+
+@given(st.integers(0, 30) | st.integers(0, 10**12), magnitudes(-3, 3))
+def test_log_factorial(k, unit):
+    expected = mp.loggamma(k + 1) - k * mp.log(unit)
+    assert special.log_factorial(k, unit) == close(expected, 1e-14, 1e-13)
+
+
+@given(magnitudes(-20, 20))
+def test_remainders(z):
+    (exact_z,), array = exact(z), jnp.array(z)
+    remainder = mp.loggamma(exact_z) - exact_z * mp.log(exact_z) + exact_z
+    assert special.log_gamma_remainder(array) == close(remainder, 1e-14, 1e-14)
+    assert special.digamma_minus_log(array) == close(mp.digamma(exact_z) - mp.log(exact_z), 1e-12)
