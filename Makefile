@@ -1,0 +1,29 @@
+PYTHON ?= python3
+VENV ?= .venv
+# Further requirements for a new environment, such as PINS='jax==0.10.0'.
+PINS ?=
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/installed-examples
+	$(VENV)/bin/python examples/flights.py
+
+test: $(VENV)/installed-test
+	$(VENV)/bin/python -m pytest -q -n auto
+
+lint: $(VENV)/installed-lint
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+bench: $(VENV)/installed-benchmarks
+	$(VENV)/bin/python -m benchmarks
+
+$(VENV)/bin/python:
+	$(PYTHON) -m venv $(VENV)
+
+# One marker for each extra of pyproject.toml.
+$(VENV)/installed-%: pyproject.toml | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install --quiet --editable '.[$*]' $(PINS)
+	touch $@
