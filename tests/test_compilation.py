@@ -29,6 +29,16 @@ def test_a_hundred_batch_lengths(compilations, name, grouped):
     assert 0 < compilations() <= 10
 
 
+@pytest.mark.parametrize(("name", "groups"), [("normal", 1000), ("bernoulli", 300_000)])
+def test_a_chain_of_updates_from_tiny_to_huge_batches(compilations, name, groups):
+    rng, posterior = np.random.default_rng(0), CASES[name].model
+    for length in np.geomspace(100, 4e6, 25).astype(int):
+        ids = rng.integers(0, groups, length)
+        x = rng.normal(10.0 * ids) if name == "normal" else ids % 2
+        posterior = posterior.condition(x, groups=ids, num_groups=groups)
+    assert 0 < compilations() <= 10
+
+
 def test_a_second_fit_of_the_same_size_compiles_nothing(compilations):
     model, counts = CASES["binomial"].model, []
     for x in ([1, 9, 3, 15], [2, 2, 0, 11]):

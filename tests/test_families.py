@@ -95,6 +95,13 @@ def test_densities_at_the_edge():
     np.testing.assert_allclose(bj.Dirichlet([1, 1, 1]).log_prob([0, 0, 1]), np.log(2))
 
 
+def test_slopes_at_the_edge_and_densities_close_to_it():
+    assert jax.grad(bj.Beta(1, 5).log_prob)(0.0) == pytest.approx(-4)
+    assert jax.grad(bj.Gamma(1, 5).log_prob)(0.0) == pytest.approx(-5)
+    expected = -0.999 * np.log(1e-306) - special.betaln(1e-3, 1e-3)
+    assert_trees_close(bj.Beta(1e-3, 1e-3).log_prob(1e-306), expected)
+
+
 def test_log_normalizers():
     assert_trees_close(bj.Beta(2.5, 4).log_normalizer(), special.betaln(2.5, 4))
     assert_trees_close(bj.Gamma(2.5, 4).log_normalizer(), special.gammaln(2.5) - 2.5 * np.log(4))
@@ -163,6 +170,7 @@ def test_values_broadcast_against_the_batch():
         (lambda: bj.Beta([1, 0], 1), ValueError, r"alpha must be positive.*alpha\[1\] = 0"),
         (lambda: bj.Gamma(1, INF), ValueError, "rate must be positive and finite"),
         (lambda: bj.Normal(NAN, 1), ValueError, "loc must be finite"),
+        (lambda: bj.Normal(0, 1e200), ValueError, "finite, non-zero square"),
         (lambda: bj.Normal("0", 1), TypeError, "loc must hold real numbers"),
         (lambda: bj.Beta([1, 1], [1, 1, 1]), ValueError, "do not broadcast"),
         (lambda: bj.Dirichlet(1.0), ValueError, "last axis"),

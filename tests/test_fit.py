@@ -105,6 +105,18 @@ def test_boundaries_give_the_supremum_and_a_usable_model(model, x, columns, supr
     assert result.model.update(statistics).is_valid().all()
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_ridge_that_the_data_cannot_resolve_is_no_peak(seed):
+    x = np.random.default_rng(seed).standard_t(4, 200)
+    assert bj.fit(NORMAL, NORMAL.statistics(x, axis=())).at_boundary
+
+
+def test_one_tight_group_beats_complete_pooling():
+    x = np.array([[-0.539, 3.534], [-0.671, -0.598], [-1.093, 0.926]])
+    pooled = stats.norm.logpdf(x, x.mean(), x.std()).sum()
+    assert bj.fit(NORMAL, NORMAL.statistics(x, axis=1)).log_evidence > pooled + 1
+
+
 def test_a_category_never_seen_leaves_the_others_estimated():
     x = np.array([[9, 1, 0], [2, 8, 0], [5, 5, 0], [0, 10, 0]])
     result = bj.fit(MULTINOMIAL, MULTINOMIAL.statistics(x, axis=()))
@@ -173,6 +185,8 @@ def test_a_known_scale_for_each_group():
     ("name", "x"),
     [
         ("normal", [[1, 1, 1], [2, 2, 2]]),
+        ("normal", [[3.7] * 5] * 2),
+        ("normal", [[1.0] * 5] * 3),
         ("exponential", [[0, 0]] * 2),
         ("normal precision", [[0.4]]),
     ],

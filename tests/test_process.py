@@ -39,7 +39,7 @@ def test_float32_counts_exactly_and_refuses_what_does_not_fit():
 
         def totals(x, ids):
             found = []
-            for layout in ({"groups": ids, "num_groups": 2}, {"axis": 0}):
+            for layout in ({"groups": ids, "num_groups": 10**7}, {"axis": 0}):
                 sums = poisson.statistics(x, **layout)
                 found += [bernoulli.statistics(x, **layout).counts, sums.events, sums.exposure]
             return [total.max() for total in found]
@@ -49,6 +49,11 @@ def test_float32_counts_exactly_and_refuses_what_does_not_fit():
         for columns in ({"x": [2**31], "axis": 0}, {"x": [1], "groups": [2**32 + 1]}):
             with pytest.raises(ValueError, match="does not fit in 32 bits"):
                 poisson.statistics(**columns)
+
+        with pytest.raises(ValueError, match="must be a whole number"):
+            poisson.statistics(1e7 + 0.5)
+        far = bernoulli.statistics([1], groups=[2.0**24 + 1])
+        assert far.batch_shape == (2**24 + 2,) and far[-1].successes == 1
         """,
         JAX_ENABLE_X64="0",
     )
@@ -73,7 +78,8 @@ def test_float32_accuracy():
             assert abs(float(value) - truth) <= 1e-5 * max(1, abs(truth)) + 1e-6 * n
 
         readings = (1e4 + rng.normal(size=3_000_000)).astype(np.float32)
-        moments = CASES["normal"].model.statistics(readings, groups=np.zeros(len(readings), int))
+        normal = CASES["normal"].model
+        moments = normal.statistics(readings, groups=0 * readings, num_groups=10**6)[0]
         np.testing.assert_allclose(moments.m2 / moments.count, readings.var(dtype=float), 1e-5)
 
         model = bj.BinomialModel(bj.Beta(1, 1))
@@ -81,7 +87,12 @@ def test_float32_accuracy():
         assert result.converged and not result.at_boundary
         np.testing.assert_allclose(result.model.belief.alpha, 0.68983, 1e-3)
         assert bj.fit(model, model.statistics([5, 5, 5], trials=10, axis=())).at_boundary
-        check_model(CASES["normal"].model, **CASES["normal"].rows(7))
+        noise = 1 / rng.gamma(3, 1, 50_000)
+        x = rng.normal(rng.normal(0, np.sqrt(2 * noise)), np.sqrt(noise), (5, len(noise)))
+        result = bj.fit(normal, normal.statistics(x, axis=0))
+        assert result.converged and not result.at_boundary
+        np.testing.assert_allclose(result.model.belief.kappa, 0.5, 0.03)
+        check_model(normal, **CASES["normal"].rows(7))
         """,
         JAX_ENABLE_X64="0",
     )

@@ -34,7 +34,7 @@ def test_an_index_out_of_range_raises(index):
 def test_a_traced_index_out_of_range_gives_nan():
     mean = jax.jit(lambda i: bj.Beta([1.0, 3.0], 1.0)[i].mean)
     assert mean(1) == 0.75
-    assert np.isnan(mean(2))
+    assert np.isnan([mean(2), mean(-3), mean(2**32 + 1)]).all()
 
 
 def test_length_iteration_and_expand():
@@ -90,3 +90,5 @@ def test_an_optax_step_on_a_model_raises_its_evidence():
 
     assert stepped(0.01) > before
     assert np.isnan(stepped(10.0))  # alpha is now negative
+    outside = jax.tree.map(lambda field: field - 1.2, model)
+    assert np.isnan(jax.grad(lambda m: m.log_evidence(statistics).sum())(outside).belief.alpha)

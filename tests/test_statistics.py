@@ -104,6 +104,14 @@ def test_each_group_keeps_its_digits_whatever_the_others_hold(size, far_share):
     assert (abs(statistics.mean - mean) <= 1e-13 * spreads + 4e-16 * abs(mean)).all()
 
 
+def test_a_large_group_of_little_weight_keeps_its_digits():
+    ids = np.arange(2_000_000) % 4
+    x = np.random.default_rng(0).normal(size=len(ids)) + 30 * (ids == 3)
+    weights = 1e-3**ids
+    m2 = NORMAL.statistics(x, groups=ids, weights=weights).m2
+    assert_trees_close(m2, two_pass(x, ids, 4, weights)[2], rtol=4e-12)
+
+
 @pytest.mark.parametrize("mean", [1e9, 1e12])
 def test_readings_far_from_zero_survive_merging_one_by_one(mean):
     x = mean + np.random.default_rng(0).normal(size=2000)

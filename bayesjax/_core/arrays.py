@@ -67,7 +67,10 @@ def _from_objects(name: str, values: np.ndarray) -> np.ndarray:
     floats = np.full(values.shape, np.nan)
     for index, value in np.ndenumerate(values):
         if isinstance(value, numbers.Real | decimal.Decimal | np.bool_):
-            floats[index] = value
+            try:
+                floats[index] = value
+            except OverflowError:
+                raise ValueError(f"{element(name, index)} is too large for a float.") from None
         elif value is not None and str(value) != "<NA>":  # pandas' null, without importing pandas
             raise _not_numbers(name, f"{element(name, index)} is {value!r}")
     return floats

@@ -4,7 +4,6 @@ Each test is written once, with operators that NumPy and JAX share: a kernel run
 whether anything is wrong, and the host runs it again to say what.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -36,15 +35,21 @@ def whole_numbers_below(limit: int, description: str) -> Support:
     return Support(description, lambda x: (x >= 0) & (x < bound) & (x == x.round()), 0)
 
 
-def _is_positive(x: Any) -> Any:
-    # XLA reads subnormal numbers as zero.
-    return (x >= float(np.finfo(float_type()).tiny)) & (x < math.inf)
+def _limits(power: float = 1) -> tuple[float, float]:
+    """The range of positive floats, to a power. XLA reads subnormal numbers as zero."""
+    info = np.finfo(float_type())
+    return float(info.tiny) ** power, float(info.max) ** power
+
+
+def _between(x: Any, low: float, high: float) -> Any:
+    return (x >= low) & (x <= high)
 
 
 NUMBER = Support("a number", lambda x: x == x, 0)
-REAL = Support("finite", lambda x: abs(x) < math.inf, 0)
-POSITIVE = Support("positive and finite", _is_positive, 1)
-NON_NEGATIVE = Support("finite and not negative", lambda x: (x >= 0) & (x < math.inf), 1)
+REAL = Support("finite, with a finite square", lambda x: abs(x * 1.0) <= _limits(0.5)[1], 0)
+POSITIVE = Support("positive and finite", lambda x: _between(x, *_limits()), 1)
+SCALE = Support("positive, with a finite, non-zero square", lambda x: _between(x, *_limits(0.5)), 1)
+NON_NEGATIVE = Support("finite and not negative", lambda x: _between(x, 0, _limits()[1]), 1)
 BINARY = whole_numbers_below(2, "0 or 1 (False or True)")
 COUNT = whole_numbers_below(2**53, "a whole number from 0 to 2**53 - 1")
 
@@ -69,7 +74,8 @@ def checked(name: str, value: Data, support: Support) -> Array:
         floats = jnp.asarray(array).astype(float_type())
         return spoil(floats, ~support.contains(floats))
     # Always a copy: JAX may share a NumPy array's memory, which its owner can still change.
-    own = array.astype(float_type())
+    with np.errstate(over="ignore"):
+        own = array.astype(float_type())
     require(support.contains(own), name, array, support.description)
     return device_put(own)
 

@@ -1,7 +1,6 @@
 """Float64 by default, and widening before arithmetic."""
 
 import os
-from typing import Any
 
 import jax
 import numpy as np
@@ -23,7 +22,7 @@ def integer_type() -> np.dtype:
     return jax.dtypes.canonicalize_dtype(np.int64)
 
 
-def widen(values: Any) -> Any:
-    """Casts a NumPy or JAX array to the widest integer type that holds it, else to floats."""
+def widen(values: jax.Array) -> jax.Array:
+    """Casts to the widest integer type that holds it, else to floats."""
     fits = values.dtype.kind in "biu" and np.can_cast(values.dtype, integer_type())
     return values.astype(integer_type() if fits else float_type())

@@ -12,6 +12,7 @@ from jax import Array
 
 from bayesjax._core.arrays import Shape, is_traced
 from bayesjax._core.checks import REAL, Support, checked, spoil
+from bayesjax._core.precision import widen
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -173,7 +174,10 @@ class Batched:
 
 
 def _as_index(part: Any) -> Any:
-    if is_traced(part) or np.ndim(part) == 0:
+    if is_traced(part):
+        # JAX narrows an index to 32 bits, where a huge one would wrap round into range.
+        return jnp.clip(widen(part), 1 - 2**31, 2**31 - 1) if part.dtype.kind == "i" else part
+    if np.ndim(part) == 0:
         return part
     array = np.asarray(part)
     return array if array.size else array.astype(int)

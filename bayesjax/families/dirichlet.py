@@ -87,13 +87,8 @@ class Dirichlet(Family):
     def _log_prob(self, value: Array) -> Array:
         outside = (value < 0).any(-1) | (abs(value.sum(-1) - 1) > _SIMPLEX_TOLERANCE)
         value = jnp.where(outside[..., None], self.mean, value)
-        total = self.strength
-        density = (
-            gamma_log_density(self.concentration, total[..., None] * value).sum(-1)
-            - gamma_log_density(total, total)
-            + (self.event_shape[0] - 1) * jnp.log(total)
-        )
-        return jnp.where(outside, -jnp.inf, density)
+        parts = gamma_log_density(self.concentration, self.mean, value).sum(-1)
+        return jnp.where(outside, -jnp.inf, parts + log_gamma_remainder(self.strength))
 
     def _kl_divergence(self, other: Self) -> Array:
         (parts, whole), (other_parts, other_whole) = self._as_gammas(), other._as_gammas()

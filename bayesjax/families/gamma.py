@@ -67,10 +67,9 @@ class Gamma(Family):
         return log_gamma_remainder(a) + a * (log_ratio(a, self.rate) - 1)
 
     def _log_prob(self, value: Array) -> Array:
-        scaled = value * self.rate
-        outside = (scaled < 0) | (scaled == jnp.inf)
-        density = gamma_log_density(self.concentration, jnp.where(outside, 1.0, scaled))
-        return jnp.where(outside, -jnp.inf, density + jnp.log(self.rate))
+        outside = (value < 0) | (value == jnp.inf)
+        density = gamma_log_density(self.concentration, self.mean, jnp.where(outside, 1.0, value))
+        return jnp.where(outside, -jnp.inf, density)
 
     def _kl_divergence(self, other: Self) -> Array:
         a, c = self.concentration, other.concentration

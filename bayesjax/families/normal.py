@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.arrays import Data
-from bayesjax._core.checks import POSITIVE, REAL
+from bayesjax._core.checks import REAL, SCALE, spoil
 from bayesjax._core.pytree import field, jit
 from bayesjax.families.base import Family
 from bayesjax.special import LOG_TWO_PI, log_growth, log_ratio
@@ -27,7 +27,7 @@ class Normal(Family):
     """
 
     loc: Array = field(REAL)
-    scale: Array = field(POSITIVE)
+    scale: Array = field(SCALE)
 
     def __init__(self, loc: Data, scale: Data) -> None:
         self._assign(loc=loc, scale=scale)
@@ -61,12 +61,13 @@ class Normal(Family):
         return (shift**2 + stretch**2) / 2 + (stretch - log_ratio(self.scale, other.scale))
 
     def absorb(self, increment: Moments) -> Self:
-        relative = increment._replace(count=increment.count * self.variance)
+        relative = increment._replace(count=increment.count * self.scale * self.scale)
         loc, _ = relative.pooled_with(jnp.ones_like(self.loc), self.loc)
-        return self.unchecked(loc=loc, scale=self.scale / jnp.sqrt(1 + relative.count))
+        scale = self.scale / jnp.sqrt(1 + relative.count)
+        return self.unchecked(loc=loc, scale=spoil(scale, relative.count == jnp.inf))
 
     def log_normalizer_change(self, increment: Moments) -> Array:
-        relative = increment.count * self.variance
+        relative = increment.count * self.scale * self.scale
         gap = increment.distance_from(self.loc)
         return -(log_growth(1.0, relative) + increment.count * gap * gap / (1 + relative)) / 2
 

@@ -130,13 +130,21 @@ class NormalInverseGamma(Family):
         within = increment.m2.sum() / increment.count.sum()
         within = jnp.where(within > 0, within, jnp.where(between > 0, between, 1.0))
         kappa = within / (between + within / typical)
-        concentration = jnp.array([1, 100 * typical, 1, 100 * typical])
-        return cls.unchecked(
-            loc=jnp.full(4, loc),
-            kappa=jnp.array([kappa, kappa, 100 * typical, 100 * typical]),
-            concentration=concentration,
-            scale=concentration * jnp.array([within, within, within + between, within + between]),
-        )
+        strong = 100 * typical
+        # One group far tighter than the rest makes a peak of its own, with a heavy tail for them.
+        variances = jnp.where(increment.m2 > 0, increment.m2 / increment.count, jnp.inf)
+        tightest = variances.argmin()
+        loc, kappa, concentration, variance = jnp.array(
+            [
+                [loc, kappa, 1, within],
+                [loc, kappa, strong, within],
+                [loc, strong, 1, within + between],
+                [loc, strong, strong, within + between],
+                [increment.centre[tightest], 1, 0.5, jnp.minimum(variances[tightest], within)],
+            ]
+        ).T
+        scale = concentration * variance
+        return cls.unchecked(loc=loc, kappa=kappa, concentration=concentration, scale=scale)
 
     @staticmethod
     def data_size(increment: Moments) -> Array:

@@ -24,9 +24,9 @@ class Proposal(NamedTuple):
 
 
 def dense_step(loss: Loss, x: Array, is_log: Array, floor: Array) -> Proposal:
-    """For a few coordinates. Those that are not logarithms are measured in standard errors."""
+    """For a few coordinates. Those that are not logarithms get a unit in which none is flat."""
     (value, gradient), (_, hessian) = _with_curvature(loss, x, jnp.eye(len(x)))
-    diagonal = abs(jnp.diag(hessian))
+    diagonal = abs(jnp.diag(hessian)) / jnp.maximum(1, 1000 * floor)
     unit = jnp.where(is_log | (diagonal == 0), 1.0, diagonal**-0.5)
     curvatures, directions = jnp.linalg.eigh(hessian * jnp.outer(unit, unit))
     sizes = jnp.maximum(abs(curvatures), floor)

@@ -11,7 +11,6 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
-from bayesjax._core.checks import POSITIVE
 from bayesjax._core.pytree import jit
 from bayesjax.families import Dirichlet, Family
 from bayesjax.fitting.curvature import dense_step, simplex_step
@@ -21,8 +20,11 @@ _MAX_LOG_STEP = 3.0
 _NEGLIGIBLE_GAIN = 1e-10
 """In nats, unless rounding error is larger."""
 
-_FLAT = 30
-"""A curvature below this many negligible gains marks a boundary. There it is at most 8 of them."""
+_CALM_STEPS = 5
+"""Steps of negligible gain that end a search. At a boundary each lowers the curvature further."""
+
+_FLAT = 4
+"""A curvature below this many negligible gains then marks a boundary."""
 
 
 class Problem(NamedTuple):
@@ -49,6 +51,7 @@ class _State(NamedTuple):
     steps: Array
     calm_steps: Array
     at_boundary: Array
+    unresolved: Array
 
 
 @jit
@@ -76,8 +79,12 @@ def _climb_from(start: Family, wanted: Array, problem: Problem) -> Climb:
         cancelling = problem.groups + strength * jnp.log1p(problem.size / strength)
         negligible = _NEGLIGIBLE_GAIN + rounding * cancelling
         value, gradient, step, flattest = propose(loss, state.x, is_log, negligible)
-        step = jnp.where(is_log, step, (state.x + step) - state.x)  # a mean of 1e12 moves coarsely
+        # A mean can move only from one float to the next. If much gain lies between two, the
+        # belief has collapsed onto identical data, where the evidence has no bound.
+        ideal_gain = -(gradient @ step) / 2
+        step = jnp.where(is_log, step, (state.x + step) - state.x)
         gain = -(gradient @ step) / 2
+        unresolved = ideal_gain - gain > 0.01 * problem.groups
         length = abs(step).max(where=is_log, initial=0)
 
         search = optax.scale_by_backtracking_linesearch(20, decrease_factor=0.3, atol=noise(value))
@@ -89,25 +96,28 @@ def _climb_from(start: Family, wanted: Array, problem: Problem) -> Climb:
             grad=gradient,
             value_fn=loss,
         )
-        # A short last step has reached full precision. A longer one needs a second.
-        calm = jnp.where(gain <= negligible, state.calm_steps + 1 + (length < 1e-4), 0)
+        # Beside a curved ridge, the curvature is no larger than the gradient: that is no peak.
+        slope = abs(gradient).max(where=is_log, initial=0)
+        flat = flattest <= jnp.maximum(_FLAT * negligible, 2 * slope)
+        peak = ~flat & (length < 1e-4)
+        calm = jnp.where(gain <= negligible, jnp.where(peak, _CALM_STEPS, state.calm_steps + 1), 0)
         x = optax.apply_updates(state.x, step)
         value = jnp.where(found.learning_rate > 0, found.value, value)
-        return _State(x, value, state.steps + 1, calm, flattest <= _FLAT * negligible)
+        return _State(x, value, state.steps + 1, calm, flat, unresolved)
 
     def unfinished(state: _State) -> Array:
-        return wanted & (state.calm_steps < 2) & (state.steps < _MAX_STEPS)
+        return wanted & (state.calm_steps < _CALM_STEPS) & (state.steps < _MAX_STEPS)
 
-    zero = jnp.zeros((), int)
-    end = lax.while_loop(unfinished, advance, _State(x, jnp.array(jnp.inf), zero, zero, zero > 0))
-    converged = (end.calm_steps >= 2) & jnp.isfinite(end.value)
+    zero, no = jnp.zeros((), int), jnp.zeros((), bool)
+    end = lax.while_loop(unfinished, advance, _State(x, jnp.array(jnp.inf), zero, zero, no, no))
+    converged = (end.calm_steps >= _CALM_STEPS) & jnp.isfinite(end.value) & ~end.unresolved
     value = jnp.where(jnp.isfinite(end.value), -end.value, -jnp.inf)
     return Climb(to_belief(end.x), value, noise(value), converged, converged & end.at_boundary)
 
 
 def _coordinates(belief: Family) -> tuple[Array, Array, Any]:
     """The belief as a free vector, which of its entries are logarithms, and the way back."""
-    positive = {name for name, field in belief.fields.items() if field.support is POSITIVE}
+    positive = {name for name, field in belief.fields.items() if not field.support.contains(-1.0)}
     values = vars(belief)
     x, unravel = ravel_pytree({k: jnp.log(v) if k in positive else v for k, v in values.items()})
     is_log, _ = ravel_pytree({k: jnp.full(v.shape, k in positive) for k, v in values.items()})

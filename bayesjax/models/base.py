@@ -170,9 +170,9 @@ def _update(model: Any, stats: Statistics) -> Any:
 @jit
 @functools.partial(jax.checkpoint, prevent_cse=False)
 def _log_evidence(model: Model, stats: Statistics) -> Array:
-    model, stats = aligned(model, stats)
+    # An optimiser can step a field out of its support. Both value and gradient must show that.
+    model, stats = aligned(model.spoiled(~model.is_valid()), stats)
     value = model.belief.log_normalizer_change(model.increment(stats)) + model.log_base(stats)
-    # An optimiser can step a field out of its support, and must not be rewarded for it.
     return jnp.where(model.is_valid(), value, jnp.nan)
 
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.arrays import Data
-from bayesjax._core.checks import NON_NEGATIVE, POSITIVE, REAL
+from bayesjax._core.checks import NON_NEGATIVE, REAL, SCALE
 from bayesjax._core.pytree import field
 from bayesjax.families import Normal
 from bayesjax.models.base import Model
@@ -35,7 +35,7 @@ def _base_terms(x: Array, scale: Array | None = None) -> dict[str, Any]:
     return {} if scale is None else {"rows": 1, "log_scale": log_ratio(scale, 1.0)}
 
 
-_ROW_SCALES = Schema(NormalMeanStatistics, {"x": REAL, "scale": POSITIVE}, _terms, _base_terms)
+_ROW_SCALES = Schema(NormalMeanStatistics, {"x": REAL, "scale": SCALE}, _terms, _base_terms)
 _SHARED_SCALE = dataclasses.replace(_ROW_SCALES, optional=("scale",))
 
 
@@ -50,7 +50,7 @@ class NormalMeanModel(Model[Normal, NormalMeanStatistics]):
         Normal(loc=3.6, scale=2.4)
     """
 
-    scale: Array | None = field(POSITIVE)
+    scale: Array | None = field(SCALE)
 
     family = Normal
 

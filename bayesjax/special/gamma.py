@@ -118,13 +118,10 @@ def digamma_minus_log(z: Array) -> Array:
     return _digamma_remainder(z) + log_growth(z, 6.0)
 
 
-def gamma_log_density(concentration: Array, x: Array) -> Array:
-    """The log density of Gamma(concentration, 1) at a finite x ≥ 0, the limit at 0 included."""
+def gamma_log_density(concentration: Array, mean: Array, x: Array) -> Array:
+    """The log density at a finite x ≥ 0 of the gamma distribution with this mean."""
     power = concentration - 1
     at_zero = jnp.where(power == 0, 0.0, jnp.where(power > 0, -jnp.inf, jnp.inf))
-    inside = (
-        power * log_ratio(jnp.where(x == 0, 1.0, x), concentration)
-        + (concentration - x)
-        - (log_gamma_remainder(concentration) + jnp.log(concentration))
-    )
-    return jnp.where(x == 0, at_zero, inside)
+    log_power = jnp.where(x == 0, at_zero, power * log_ratio(jnp.where(x == 0, 1.0, x), mean))
+    log_scale = log_gamma_remainder(concentration) + jnp.log(mean)
+    return log_power + concentration * ((mean - x) / mean) - log_scale

@@ -43,6 +43,7 @@ class Chunks:
         self.columns = columns
         self.rows = len(columns["x"])
         self.on_cpu = jax.default_backend() == "cpu"
+        self.most_lanes = min(_MAX_LANES, os.cpu_count() or 1) if self.on_cpu else 1
         width = max(1, math.prod(columns["x"].shape[1:]))
         chunk = _CPU_CHUNK if self.on_cpu else _ACCELERATOR_CHUNK
         # Float32 sums stay accurate only if the running table takes few additions.
@@ -58,14 +59,9 @@ class Chunks:
         cost of being cleared and merged.
         """
         starts = range(0, self.rows, self._chunk_rows)
-        useful = min(
-            _MAX_LANES,
-            os.cpu_count() or 1,
-            self.rows // self._chunk_rows,
-            self.rows // (2 * groups),
-        )
+        useful = min(self.most_lanes, self.rows // self._chunk_rows, self.rows // (2 * groups))
         needed = math.ceil(self.rows / (_MAX_LANE_ROWS - self._chunk_rows))
-        count = max(1, needed, useful if self.on_cpu else 1)
+        count = max(1, needed, useful)
         return [starts[lane::count] for lane in range(count)]
 
     def at(self, start: int, wanted: np.ndarray | None = None) -> Chunk:

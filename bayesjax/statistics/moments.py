@@ -69,13 +69,13 @@ class Moments(Statistics):
         )
 
     def lost_digits(self, centre: Array, rows: Array | int) -> Array:
-        """Where summing about `centre` may have cost M2 more than 1e-12 of its value.
+        """Where summing about `centre` may have cost M2 more than 4e-12 of its value.
 
-        The sum of squares has a relative error near √n · ε, and M2 is what a subtraction leaves
-        of it. `rows`, shared out by weight, stands in for each group's n.
+        The sum of squares has a relative error near √rows · ε, and M2 is what a subtraction
+        leaves of it.
         """
         squares = self.m2 + self.count * self.distance_from(centre) ** 2
-        error = jnp.sqrt(rows * _share(self.count, self.count.sum())) * jnp.finfo(self.m2.dtype).eps
+        error = jnp.sqrt(rows) * jnp.finfo(self.m2.dtype).eps
         return ~(squares <= self.m2 * jnp.clip(4e-12 / error, 4, 1024))
 
     @property

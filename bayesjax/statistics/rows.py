@@ -18,7 +18,7 @@ from bayesjax._core.checks import (
     require,
     whole_numbers_below,
 )
-from bayesjax._core.precision import widen
+from bayesjax._core.precision import float_type
 from bayesjax.statistics.schema import Schema
 
 MAX_GROUPS = 2**31 - 1
@@ -92,7 +92,9 @@ class Rows:
                 self.columns[name] = column = as_array(name, value)
                 shapes.append((name, column.shape))
                 traced |= type(column) is not np.ndarray and is_traced(column)
-        axis = tuple(axis) if type(axis) is list else axis
+        if axis is not None:
+            parts = axis if isinstance(axis, tuple | list) else (axis,)
+            axis = tuple([_integer("axis", part) for part in parts])
         self._axes, other_axes = _layout(schema, tuple(shapes), axis)
         if "groups" in self.columns:
             if num_groups is None and len(default_batch) == other_axes + 1:
@@ -102,6 +104,17 @@ class Rows:
             raise ValueError("num_groups= was given without groups=.")
         pooled = num_groups is not None or self._axes != ()
         self.plan = Plan(schema, pooled, num_groups, with_base, traced)
+        if float_type() != np.float64:
+            self._check_before_rounding()
+
+    def _check_before_rounding(self) -> None:
+        """In 32-bit mode: rounding could hide a bad value from the kernels, or change an id."""
+        wide = [name for name, column in self.columns.items() if column.dtype == np.float64]
+        if wide:
+            self.check()
+        if "groups" in wide:
+            with np.errstate(invalid="ignore"):  # a masked id may be NaN
+                self.columns["groups"] = self.columns["groups"].astype(np.int32)
 
     def stacked(self, columns: dict[str, Any]) -> dict[str, Any]:
         """`columns` with the pooled axes joined into a first axis of rows. Scalars stay."""
@@ -119,8 +132,8 @@ class Rows:
         if is_traced(self.columns.get("mask")):
             return
         given = {name: np.asarray(c) for name, c in self.columns.items() if not is_traced(c)}
-        with np.errstate(all="ignore"):
-            rules = list(self.plan.rules({name: widen(c) for name, c in given.items()}))
+        exact = {name: column.astype(np.float64) for name, column in given.items()}
+        rules = self.plan.rules(exact)
         skipped = np.asarray(given.get("mask", 1) == 0)
         for name, requirement, holds in rules:
             ndim = max(holds.ndim, skipped.ndim)
@@ -130,7 +143,7 @@ class Rows:
 
 @functools.lru_cache(maxsize=256)
 def _layout(
-    schema: Schema, named_shapes: tuple[tuple[str, Shape], ...], axis: int | tuple[int, ...] | None
+    schema: Schema, named_shapes: tuple[tuple[str, Shape], ...], axis: tuple[int, ...] | None
 ) -> tuple[tuple[int, ...], int]:
     """The data's axes that hold rows, and how many others it has. Cached, for small calls."""
     shapes = dict(named_shapes)
@@ -170,7 +183,7 @@ def _data_shape(schema: Schema, shapes: dict[str, Shape]) -> Shape:
     return data
 
 
-def _pooled_axes(axis: int | tuple[int, ...] | None, shape: Shape) -> tuple[int, ...]:
+def _pooled_axes(axis: tuple[int, ...] | None, shape: Shape) -> tuple[int, ...]:
     if axis is None and shape:
         raise ValueError(
             f"x holds several observations, in shape {shape}. Say how they pool: axis=0 for one "
@@ -193,11 +206,17 @@ def _grouped_axes(groups: Shape, data: Shape) -> tuple[int, ...]:
 def _group_count(num_groups: int | None, groups: AnyArray, mask: AnyArray | None) -> int:
     if num_groups is None:
         return _infer_group_count(groups, mask)
-    if is_traced(num_groups) or not hasattr(num_groups, "__index__"):
-        raise TypeError(f"num_groups must be an integer, static under jit, not {num_groups!r}.")
+    num_groups = _integer("num_groups", num_groups)
     if not 0 <= num_groups <= MAX_GROUPS:
         raise ValueError(f"num_groups must be from 0 to {MAX_GROUPS:,}, but it is {num_groups:,}.")
-    return operator.index(num_groups)
+    return num_groups
+
+
+def _integer(name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, static under jit, not {value!r}.") from None
 
 
 def _infer_group_count(groups: AnyArray, mask: AnyArray | None) -> int:

@@ -35,6 +35,13 @@ class BadRowError(Exception):
     """Some row broke a rule. The caller finds out which."""
 
 
+class _Lanes(NamedTuple):
+    """The tables of the first `used` lanes. Repeats follow, so that any number compiles alike."""
+
+    tables: list[Tables]
+    used: int
+
+
 class _Kernel(NamedTuple):
     """What the kernels of one sweep are compiled for."""
 
@@ -50,9 +57,11 @@ def stream(plan: Plan, columns: dict[str, np.ndarray]) -> Statistics:
     if not issubclass(kind, Moments):
         return _finish(first, _sweep(first, chunks), None)
 
+    # Under weights, a group's count says nothing of how many rows it has.
+    rows = None if columns.keys() <= {"x", "groups", "mask"} else chunks.rows
     guess = kind.centred_near(columns["x"])
     lanes = _sweep(first, chunks, guess.centre)
-    moments, doubtful = _finish_moments(first, lanes, guess, True, columns["x"].size)
+    moments, doubtful = _finish_moments(first, lanes, guess, True, rows)
     for _ in range(_MAX_REFINEMENTS):
         del lanes
         wanted = np.asarray(doubtful)
@@ -60,13 +69,13 @@ def stream(plan: Plan, columns: dict[str, np.ndarray]) -> Statistics:
             break
         by_group: Any = wanted.reshape(len(wanted), -1).any(1) if plan.num_groups else None
         lanes = _sweep(last, chunks, moments.centre, by_group)
-        moments, doubtful = _finish_moments(last, lanes, moments, doubtful, columns["x"].size)
+        moments, doubtful = _finish_moments(last, lanes, moments, doubtful, rows)
     return moments
 
 
 def _sweep(
     kernel: _Kernel, chunks: Chunks, centre: Any = None, wanted: np.ndarray | None = None
-) -> list[Tables]:
+) -> _Lanes:
     """One pass over the rows, which gives the tables of each lane."""
 
     def add(tables: Tables, starts: range) -> Tables:
@@ -78,13 +87,13 @@ def _sweep(
         return tables
 
     def fill(starts: range) -> Tables:
-        tables = _empty_tables(kernel, example, centre)
+        tables = _empty_tables(kernel, None, example, centre)
         bytes_pay = all(
             t.dtype == np.int32 and t.size >= _BYTE_COUNTS_FROM for t in tables.values()
         )
         while bytes_pay and chunks.on_cpu and len(starts) > 1:
             part = starts[:_CHUNKS_PER_BYTE_TABLE]
-            narrow = add({k: jnp.zeros(t.shape, jnp.uint8) for k, t in tables.items()}, part)
+            narrow = add(_empty_tables(kernel, np.uint8, example, centre), part)
             tables, bytes_pay = _add_bytes(tables, narrow, chunks.kept(part))
             starts = starts[len(part) :] if bytes_pay else starts
         return add(tables, starts)
@@ -93,7 +102,8 @@ def _sweep(
     own, *others = chunks.lanes(max(1, kernel.plan.num_groups or 1))
     with ThreadPoolExecutor(len(others) + 1) as pool:
         results = pool.map(fill, others)
-        return [fill(own), *results]
+        tables = [fill(own), *results]
+    return _Lanes(tables + tables[:1] * (chunks.most_lanes - len(tables)), len(tables))
 
 
 def _packed(block: Block, sweep: Sweep, centre: Array | None) -> dict[tuple[str, ...], Any]:
@@ -105,10 +115,11 @@ def _packed(block: Block, sweep: Sweep, centre: Array | None) -> dict[tuple[str,
     return others | {scalars: jnp.stack([summands[name] for name in scalars], axis=-1)}
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _empty_tables(kernel: _Kernel, chunk: Chunk, centre: Any) -> Tables:
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _empty_tables(kernel: _Kernel, dtype: Any, chunk: Chunk, centre: Any) -> Tables:
     block = Block(kernel.plan, chunk.read(0, 1))
-    return {k: block.zeros(term) for k, term in _packed(block, kernel.sweep, centre).items()}
+    summands = _packed(block, kernel.sweep, centre)
+    return {k: jnp.zeros_like(block.zeros(term), dtype) for k, term in summands.items()}
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
@@ -135,20 +146,23 @@ def _add_bytes(tables: Tables, narrow: Tables, rows: int) -> tuple[Tables, Array
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _finish(kernel: _Kernel, lanes: list[Tables], previous: Any) -> Any:
+def _finish(kernel: _Kernel, lanes: _Lanes, previous: Any) -> Any:
     sums: dict[str, Array] = {}
-    for names in lanes[0]:
-        table = functools.reduce(jnp.add, (lane[names].astype(float_type()) for lane in lanes))
+    for names in lanes.tables[0]:
+        parts = [jnp.where(i < lanes.used, lane[names], 0) for i, lane in enumerate(lanes.tables)]
+        table = functools.reduce(jnp.add, (part.astype(float_type()) for part in parts))
         sums |= {k: table[..., i] if len(names) > 1 else table for i, k in enumerate(names)}
     return kernel.sweep.finish(kernel.plan.schema.statistics, sums, previous)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _finish_moments(
-    kernel: _Kernel, lanes: list[Tables], previous: Moments, swept: Any, rows: int
+    kernel: _Kernel, lanes: _Lanes, previous: Moments, swept: Any, rows: int | None
 ) -> tuple[Moments, Array]:
     """New moments for the `swept` groups, and which of them are still in doubt."""
     moments = _finish(kernel, lanes, previous)
     if previous.count is not None:
         moments = jax.tree.map(lambda new, old: jnp.where(swept, new, old), moments, previous)
-    return moments, swept & moments.lost_digits(previous.centre, rows)
+    return moments, swept & moments.lost_digits(
+        previous.centre, moments.count if rows is None else rows
+    )
