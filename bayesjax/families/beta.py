@@ -1,5 +1,6 @@
 """The Beta family, over a probability."""
 
+from collections.abc import Callable
 from typing import Self, TypeAlias
 
 import jax.numpy as jnp
@@ -8,8 +9,8 @@ from jax import Array
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import POSITIVE
 from bayesjax._core.pytree import field, jit
-from bayesjax.families.base import Family
-from bayesjax.families.dirichlet import Dirichlet, cancelling_unit
+from bayesjax.families.dirichlet import Dirichlet
+from bayesjax.families.simplex import SimplexFamily, cancelling_unit
 from bayesjax.special import log_rising
 from bayesjax.statistics import Tally
 
@@ -17,7 +18,7 @@ Increment: TypeAlias = tuple[Array, Array]
 """(successes, failures), for the likelihood θ^successes · (1 − θ)^failures."""
 
 
-class Beta(Family):
+class Beta(SimplexFamily):
     """p(θ) ∝ θ^(alpha − 1) · (1 − θ)^(beta − 1), for 0 ≤ θ ≤ 1.
 
     The mode is 0 or 1 where the density falls or rises throughout. It is NaN for the uniform
@@ -54,19 +55,18 @@ class Beta(Family):
     def mode(self) -> Array:
         return self._as_dirichlet().mode[..., 0]
 
-    @jit
-    def entropy(self) -> Array:
-        return self._as_dirichlet().entropy()
-
-    @jit
-    def log_normalizer(self) -> Array:
-        return self._as_dirichlet().log_normalizer()
-
     def _log_prob(self, value: Array) -> Array:
-        return self._as_dirichlet()._log_prob(jnp.stack([value, 1 - value], axis=-1))
+        outside = (value < 0) | (value > 1)
+        value = jnp.where(outside, 0.5, value)
+        return jnp.where(outside, -jnp.inf, self._log_prob_on_simplex((value, 1 - value)))
 
-    def _kl_divergence(self, other: Self) -> Array:
-        return self._as_dirichlet()._kl_divergence(other._as_dirichlet())
+    @property
+    def _concentrations(self) -> tuple[Array, Array]:
+        return self.alpha, self.beta
+
+    def _sum(self, term: Callable[..., Array], *further: tuple[Array, Array]) -> Array:
+        first, second = zip(self._concentrations, self._concentrations[::-1], *further, strict=True)
+        return term(*first) + term(*second)
 
     def _as_dirichlet(self) -> Dirichlet:
         return Dirichlet.unchecked(concentration=jnp.stack([self.alpha, self.beta], axis=-1))

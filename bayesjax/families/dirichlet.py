@@ -1,29 +1,23 @@
 """The Dirichlet family, over the probabilities of several categories."""
 
+from collections.abc import Callable
 from typing import Self
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import POSITIVE
 from bayesjax._core.pytree import field, jit
-from bayesjax.families.base import Family
-from bayesjax.families.gamma import Gamma
-from bayesjax.special import (
-    digamma_minus_log,
-    gamma_log_density,
-    log_gamma_remainder,
-    log_growth,
-    log_rising,
-)
+from bayesjax.families.simplex import SimplexFamily, cancelling_unit
+from bayesjax.special import fenced, log_rising
 from bayesjax.statistics import Tally
 
 _SIMPLEX_TOLERANCE = 1e-5
 """How far from 1 the sum of a point may be: enough for one computed in float32."""
 
 
-class Dirichlet(Family):
+class Dirichlet(SimplexFamily):
     """p(θ) ∝ Π θₖ^(concentrationₖ − 1), for θ on the simplex. Categories are the last axis.
 
     The increment is an array of counts, for the likelihood Π θₖ^countₖ.
@@ -71,36 +65,17 @@ class Dirichlet(Family):
         excess = jnp.where(lone, candidates, excess)
         return excess / excess.sum(-1, keepdims=True)
 
-    @jit
-    def entropy(self) -> Array:
-        # Independent Gamma(αₖ, Σα) variables are this Dirichlet times their Gamma(Σα, Σα) sum.
-        parts, whole = self._as_gammas()
-        stretch = (self.event_shape[0] - 1) * digamma_minus_log(self.strength)
-        return parts.entropy().sum(-1) - whole.entropy() - stretch
-
-    @jit
-    def log_normalizer(self) -> Array:
-        a = self.concentration
-        terms = log_gamma_remainder(a) - a * log_growth(a, self._others())
-        return terms.sum(-1) - log_gamma_remainder(self.strength)
-
     def _log_prob(self, value: Array) -> Array:
         outside = (value < 0).any(-1) | (abs(value.sum(-1) - 1) > _SIMPLEX_TOLERANCE)
         value = jnp.where(outside[..., None], self.mean, value)
-        parts = gamma_log_density(self.concentration, self.mean, value).sum(-1)
-        return jnp.where(outside, -jnp.inf, parts + log_gamma_remainder(self.strength))
+        return jnp.where(outside, -jnp.inf, self._log_prob_on_simplex(value))
 
-    def _kl_divergence(self, other: Self) -> Array:
-        (parts, whole), (other_parts, other_whole) = self._as_gammas(), other._as_gammas()
-        return parts._kl_divergence(other_parts).sum(-1) - whole._kl_divergence(other_whole)
+    @property
+    def _concentrations(self) -> Array:
+        return self.concentration
 
-    def _as_gammas(self) -> tuple[Gamma, Gamma]:
-        total = self.strength
-        rate = jnp.broadcast_to(total[..., None], self.concentration.shape)
-        return (
-            Gamma.unchecked(concentration=self.concentration, rate=rate),
-            Gamma.unchecked(concentration=total, rate=total),
-        )
+    def _sum(self, term: Callable[..., Array], *further: Array) -> Array:
+        return fenced(term(self.concentration, self._others(), *further)).sum(-1)
 
     def _others(self) -> Array:
         """Σα − αₖ, summed afresh for a category so dominant that subtracting would cancel."""
@@ -144,8 +119,3 @@ class Dirichlet(Family):
     @staticmethod
     def data_size(increment: Array) -> Array:
         return increment.sum(-1)
-
-
-def cancelling_unit(total: Array, count: Array) -> Array:
-    """A unit for `log_rising` that keeps its terms small. The result does not depend on it."""
-    return lax.stop_gradient(total + count + 8)

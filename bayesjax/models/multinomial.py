@@ -9,7 +9,7 @@ from bayesjax._core.checks import COUNT, NON_NEGATIVE
 from bayesjax._core.pytree import field
 from bayesjax.families import Dirichlet
 from bayesjax.models.base import Model
-from bayesjax.special import log_factorial
+from bayesjax.special import fenced, log_factorial
 from bayesjax.statistics import Schema, Statistics
 
 
@@ -23,7 +23,9 @@ class MultinomialStatistics(Statistics):
 def _log_coefficient(x: Array) -> dict[str, Array]:
     total = x.sum(-1, dtype=float)
     unit = jnp.maximum(total, 8)
-    return {"log_base": log_factorial(total, unit) - log_factorial(x, unit[..., None]).sum(-1)}
+    return {
+        "log_base": log_factorial(total, unit) - fenced(log_factorial(x, unit[..., None])).sum(-1)
+    }
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Special functions, written for the differences that Bayesian formulas take."""
 
+from bayesjax.special.arithmetic import fenced
 from bayesjax.special.gamma import (
     LOG_TWO_PI,
     digamma_minus_log,
@@ -14,6 +15,7 @@ __all__ = [
     "LOG_TWO_PI",
     "deviance",
     "digamma_minus_log",
+    "fenced",
     "gamma_log_density",
     "log_factorial",
     "log_gamma_remainder",

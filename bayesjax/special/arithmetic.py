@@ -28,3 +28,12 @@ def reciprocal(x: Array) -> Array:
     one cheap operation first keeps it inside the loop.
     """
     return -(-1 / x)
+
+
+def fenced(x: Array) -> Array:
+    """`x` itself, for a long formula that is about to be summed.
+
+    XLA hands a sum and the arithmetic before it to a library that writes every step out to
+    memory. That library does not take a select, so the formula stays in one loop.
+    """
+    return jnp.where(x == x, x, jnp.nan)

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from bayesjax.special.arithmetic import as_floats, polynomial, reciprocal
+from bayesjax.special.arithmetic import as_floats, fenced, polynomial, reciprocal
 from bayesjax.special.logarithm import log_growth, log_ratio
 
 LOG_TWO_PI = math.log(2 * math.pi)
@@ -71,8 +71,7 @@ def _log_rising_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> 
     slope = jnp.zeros_like(value)
     if not isinstance(dx, jax.custom_derivatives.SymbolicZero):
         difference = log_growth(x + 6, k) + (_digamma_remainder(x + k) - _digamma_remainder(x))
-        # A select that changes nothing for valid input, and keeps the formula in one loop.
-        slope += dx * jnp.where(k < 0, jnp.nan, difference)
+        slope += dx * fenced(difference)
     if not isinstance(dk, jax.custom_derivatives.SymbolicZero):
         slope += dk * (log_ratio(x + k + 6, unit) + _digamma_remainder(x + k))
     if not isinstance(dunit, jax.custom_derivatives.SymbolicZero):
@@ -110,7 +109,14 @@ def log_factorial(k: ArrayLike, unit: ArrayLike = 1.0) -> Array:
 def log_gamma_remainder(z: Array) -> Array:
     """log Γ(z) − (z·log z − z), which grows only as log z."""
     tail, product = _tail_and_product(z)
-    return z * log_growth(z, 8.0) - 8 + (LOG_TWO_PI - jnp.log(z + 8)) / 2 + tail - jnp.log(product)
+    # ½·log Z + log Q, in one logarithm.
+    return (
+        z * log_growth(z, 8.0)
+        - 8
+        + LOG_TWO_PI / 2
+        + tail
+        - log_ratio(product * jnp.sqrt(z + 8), 1.0)
+    )
 
 
 def digamma_minus_log(z: Array) -> Array:
@@ -123,5 +129,5 @@ def gamma_log_density(concentration: Array, mean: Array, x: Array) -> Array:
     power = concentration - 1
     at_zero = jnp.where(power == 0, 0.0, jnp.where(power > 0, -jnp.inf, jnp.inf))
     log_power = jnp.where(x == 0, at_zero, power * log_ratio(jnp.where(x == 0, 1.0, x), mean))
-    log_scale = log_gamma_remainder(concentration) + jnp.log(mean)
+    log_scale = log_gamma_remainder(concentration) + log_ratio(mean, 1.0)
     return log_power + concentration * ((mean - x) / mean) - log_scale

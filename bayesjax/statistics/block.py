@@ -72,12 +72,14 @@ class Block:
         groups = self._plan.num_groups
         return self.shape[1:] if groups is None else (groups, *self.shape[1:])
 
+    @functools.cached_property
+    def base_terms(self) -> dict[str, Any]:
+        """Each row's terms of log ν, if the plan wants them."""
+        return self._plan.schema.base_terms(**self._data) if self._plan.with_base else {}
+
     def summands(self, sweep: Sweep, centre: Array | None) -> dict[str, Any]:
         """The weighted values that each row adds in this sweep."""
-        schema = self._plan.schema
-        terms = schema.terms(**self._data)
-        if self._plan.with_base:
-            terms |= schema.base_terms(**self._data)
+        terms = self._plan.schema.terms(**self._data) | self.base_terms
         summands = sweep.summands(terms, None if centre is None else self._by_row(centre))
         return {
             name: term if isinstance(term, OneHot) else self._weighted(term, float_type())

@@ -108,7 +108,9 @@ def _sweep(
 
 def _packed(block: Block, sweep: Sweep, centre: Array | None) -> dict[tuple[str, ...], Any]:
     summands = block.summands(sweep, centre)
-    scalars = tuple(k for k, term in summands.items() if getattr(term, "shape", 0) == block.shape)
+    # Stacking the logarithms of log ν would stop them from vectorising.
+    cheap = {name: term for name, term in summands.items() if name not in block.base_terms}
+    scalars = tuple(k for k, term in cheap.items() if getattr(term, "shape", 0) == block.shape)
     if len(scalars) < 2:
         return {(name,): term for name, term in summands.items()}
     others = {(name,): term for name, term in summands.items() if name not in scalars}
