@@ -77,11 +77,12 @@ def test_groups_keep_the_datas_further_axes(size):
             )
 
 
-@pytest.mark.parametrize("skew", [1, 12], ids=["counts fit in bytes", "counts overflow bytes"])
+@pytest.mark.parametrize("burst", [0, 700, 10**6], ids=["bytes", "bytes overflow", "no bytes"])
 @pytest.mark.parametrize("masked", [False, True])
-def test_millions_of_labels_are_counted_exactly(skew, masked):
+def test_millions_of_labels_are_counted_exactly(burst, masked):
     rng, size, groups = np.random.default_rng(0), 4_500_001, 300_000
-    ids, x = (rng.random(size) ** skew * groups).astype(int), rng.random(size) < 0.3
+    ids, x = rng.integers(0, groups, size), rng.random(size) < 0.3
+    ids[:burst] = 7
     mask = rng.random(size) < (0.9 if masked else 1)
     statistics = BERNOULLI.statistics(
         x, groups=ids, num_groups=groups, mask=mask if masked else None

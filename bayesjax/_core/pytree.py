@@ -53,7 +53,7 @@ class Batched:
         def unflatten(_: None, children: Any) -> Batched:
             # No checks: gradients, tracers and axis numbers are not valid hyperparameters.
             self = object.__new__(cls)
-            self.__dict__.update(zip(names, children, strict=True))
+            self.__dict__.update(zip(names, children))  # noqa: B905 (a keyword slows every call)
             return self
 
         jax.tree_util.register_pytree_with_keys(

@@ -82,6 +82,11 @@ class Chunks:
         parts = [mask[start : start + self._chunk_rows] for start in starts]
         return sum(map(np.count_nonzero if "mask" in self.columns else np.size, parts))
 
+    def has_crowded_group(self) -> bool:
+        """Whether a sample shows a group with more than about one row in 5,000."""
+        ids = np.atleast_1d(self.columns.get("groups", 0))[:: max(1, self.rows // 2**14)]
+        return len(ids) == 1 or bool(np.unique(ids, return_counts=True)[1].max() > 5)
+
     @staticmethod
     def _select(columns: dict[str, np.ndarray], rows: Any) -> dict[str, np.ndarray]:
         return {name: column[rows] if column.ndim else column for name, column in columns.items()}

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +22,8 @@ from bayesjax.statistics.window import Window
 
 _SMALL = 2**13
 """Up to this many values are padded to one size and reduced by a single kernel."""
+
+_POLL_SECONDS = 1e-4
 
 _WORTH_LENDING = 2**16
 """From this many values on, copying an array costs more than opening a window on it."""
@@ -46,9 +49,17 @@ def collect(rows: Rows, then: Callable[[Any, Any], Any] | None = None, model: An
             return statistics if then is None else then(model, statistics)
         columns, count = _padded(columns), np.int32(len(columns["x"]))
     result, clean = _reduce(plan, then, model, columns, count)
-    if plan.traced or is_traced(clean) or not np.asarray(clean):
+    if plan.traced or is_traced(clean) or not _await(clean):
         rows.check()
     return result
+
+
+def _await(flag: Array) -> bool:
+    """Polls briefly before it waits: a small kernel ends sooner than a sleeping thread wakes."""
+    deadline = time.perf_counter() + _POLL_SECONDS
+    while not flag.is_ready() and time.perf_counter() < deadline:
+        pass
+    return bool(np.asarray(flag))
 
 
 def _stream(rows: Rows, columns: dict[str, np.ndarray]) -> Statistics:

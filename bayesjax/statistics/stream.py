@@ -88,10 +88,8 @@ def _sweep(
 
     def fill(starts: range) -> Tables:
         tables = _empty_tables(kernel, None, example, centre)
-        bytes_pay = all(
-            t.dtype == np.int32 and t.size >= _BYTE_COUNTS_FROM for t in tables.values()
-        )
-        while bytes_pay and chunks.on_cpu and len(starts) > 1:
+        bytes_pay = len(starts) > 1 and _suit_bytes(tables, chunks)
+        while bytes_pay and len(starts) > 1:
             part = starts[:_CHUNKS_PER_BYTE_TABLE]
             narrow = add(_empty_tables(kernel, np.uint8, example, centre), part)
             tables, bytes_pay = _add_bytes(tables, narrow, chunks.kept(part))
@@ -104,6 +102,12 @@ def _sweep(
         results = pool.map(fill, others)
         tables = [fill(own), *results]
     return _Lanes(tables + tables[:1] * (chunks.most_lanes - len(tables)), len(tables))
+
+
+def _suit_bytes(tables: Tables, chunks: Chunks) -> bool:
+    """Whether these are large tables of counts that seem unlikely to pass 255."""
+    large = all(t.dtype == np.int32 and t.size >= _BYTE_COUNTS_FROM for t in tables.values())
+    return large and chunks.on_cpu and not chunks.has_crowded_group()
 
 
 def _packed(block: Block, sweep: Sweep, centre: Array | None) -> dict[tuple[str, ...], Any]:
