@@ -54,7 +54,7 @@ def collect(rows: Rows, then: Callable[[Any, Any], Any] | None = None, model: An
     return result
 
 
-def _await(flag: Array) -> bool:
+def _await(flag: Any) -> bool:
     """Polls briefly before it waits: a small kernel ends sooner than a sleeping thread wakes."""
     deadline = time.perf_counter() + _POLL_SECONDS
     while not flag.is_ready() and time.perf_counter() < deadline:
