@@ -171,9 +171,10 @@ def _update(model: Any, stats: Statistics) -> Any:
 @functools.partial(jax.checkpoint, prevent_cse=False)
 def _log_evidence(model: Model, stats: Statistics) -> Array:
     # An optimiser can step a field out of its support. Both value and gradient must show that.
-    model, stats = aligned(model.spoiled(~model.is_valid()), stats)
+    valid = model.is_valid()
+    model, stats = aligned(model.spoiled(~valid), stats)
     value = model.belief.log_normalizer_change(model.increment(stats)) + model.log_base(stats)
-    return jnp.where(model.is_valid(), value, jnp.nan)
+    return jnp.where(valid, value, jnp.nan)
 
 
 @jit

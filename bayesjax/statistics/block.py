@@ -13,10 +13,8 @@ from bayesjax._core.checks import pad_axes
 from bayesjax._core.precision import float_type, widen
 from bayesjax.statistics.base import Sweep
 from bayesjax.statistics.rows import MAX_GROUPS, Plan
+from bayesjax.statistics.scatter import scatter_add
 from bayesjax.statistics.schema import OneHot
-
-_FLOAT32_RUN = 1024
-"""How many float32 values are added one after another before their sum is set aside."""
 
 
 class Block:
@@ -118,10 +116,10 @@ class Block:
             places = self._where_kept(cell * summand.size + label, -1).ravel()
             weights = jnp.ones((), table.dtype) if self._weights is None else self._weights
             values = jnp.broadcast_to(weights.astype(table.dtype), self.shape).ravel()
-            return _scatter_add(table.ravel(), places, values).reshape(table.shape)
+            return scatter_add(table.ravel(), places, values).reshape(table.shape)
         if self._ids is None:
             return table + summand.sum(0, dtype=table.dtype)
-        return _scatter_add(table, self._ids, summand)
+        return scatter_add(table, self._ids, summand)
 
     def spoiled_groups(self) -> Array:
         """The groups that hold a bad row; all of them if an id is bad."""
@@ -156,28 +154,3 @@ class Block:
 def _one_hot(term: OneHot) -> Array:
     positions = lax.broadcasted_iota(jnp.int32, (*term.label.shape, term.size), term.label.ndim)
     return term.label[..., None] == positions
-
-
-def _scatter_add(table: Array, places: Array, values: Array) -> Array:
-    """table[places] += values. A place outside the table is dropped here and reported by a rule."""
-    run = max(_FLOAT32_RUN, math.isqrt(len(places)))
-    if table.dtype != jnp.float32 or len(places) <= run or not len(table):
-        return _add_at(table, places, values)
-    # A running float32 sum drifts, and stalls at 2²⁴. So the few places that take more than one
-    # run of rows are summed run by run.
-    crowded = _add_at(jnp.zeros(len(table), jnp.int32), places, 1) > run
-    rank = jnp.where(crowded, jnp.cumsum(crowded) - 1, -1)
-    row_rank = _take(rank, places, otherwise=-1)
-    runs = len(places) // run + 1
-    by_run = jnp.zeros((runs, runs, *table.shape[1:]), table.dtype)
-    by_run = _add_at(by_run, (jnp.arange(len(places)) // run, row_rank), values)
-    sparse = _add_at(jnp.zeros_like(table), jnp.where(row_rank < 0, places, -1), values)
-    return table + (sparse + _take(by_run.sum(0), rank, otherwise=0))
-
-
-def _add_at(table: Array, index: Any, values: Any) -> Array:
-    return table.at[index].add(values, mode="drop", wrap_negative_indices=False)
-
-
-def _take(table: Array, index: Array, otherwise: int) -> Array:
-    return table.at[index].get(mode="fill", fill_value=otherwise, wrap_negative_indices=False)

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import AnyArray, is_traced
+from bayesjax.statistics.scatter import scatter_add
 
 _MIN_LENGTH = 256
 _MAX_BINS = 2**16
@@ -66,8 +67,7 @@ def _histogram(table: Array, weights: tuple[Array, ...]) -> tuple[Array, ...]:
     places = (bins + (last + 1) * jnp.arange(columns, dtype=jnp.int32)[None]).ravel()
 
     def total(weight: Array) -> Array:
-        sums = jnp.zeros(columns * (last + 1), weight.dtype)
-        return sums.at[places].add(weight, mode="drop", wrap_negative_indices=False)
+        return scatter_add(jnp.zeros(columns * (last + 1), weight.dtype), places, weight)
 
     return tuple(total(weight).reshape(columns, -1) for weight in (jnp.int32(1), *weights))
 
