@@ -1,0 +1,6 @@
+"""Samplers on raw arrays. They have no gradients, and give NaN for invalid parameters."""
+
+from bayesjax.special.random.counts import binomial, multinomial, poisson
+from bayesjax.special.random.gamma import log_gamma_ratio
+
+__all__ = ["binomial", "log_gamma_ratio", "multinomial", "poisson"]
