@@ -45,6 +45,19 @@ def philox(key: Sequence[Array], counter: Sequence[Array]) -> Words:
     return tuple(word.astype(jnp.uint32) for word in (a, b, c, d))
 
 
+def draw_seed(key: Array) -> Array:
+    """The 128 bits that pick a stream, from a JAX key of any kind."""
+    return jax.random.bits(key, (4,), jnp.uint32)
+
+
+def random_words(seed: Array, number: Array, index: Array) -> Words:
+    """Four words for each index, independent for each seed, pass number and index."""
+    # The pass number is part of Philox's key, or XLA would hoist its twenty round keys out of a
+    # loop over passes and compile a kernel for each.
+    counter = jnp.broadcast_arrays(index, seed[2], seed[3], jnp.uint32(0))
+    return philox((seed[0] + number, seed[1] + number), counter)
+
+
 def uniform(high: Array, low: Array) -> Array:
     """A uniform number in (0, 1] from two words. Small values keep all of their bits."""
     return (high.astype(float) + (low.astype(float) + 0.5) * 2.0**-32) * 2.0**-32

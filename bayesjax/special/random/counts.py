@@ -3,6 +3,8 @@
 A Poisson count is a binomial one with p = 0 and endless trials, so both share one sampler.
 """
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -20,16 +22,22 @@ _SMALL_MEAN = 10
 _INVERSION_STEPS = 48
 
 
-def _invert(u: Array, log_zero: Array, first_ratio: Array, odds: Array | float) -> Array:
-    """The number of k with P(K > k) ≥ u, where P(k + 1) / P(k) = (first_ratio − k·odds) / (k + 1)."""
-    mass = jnp.exp(log_zero)
-    excess = -jnp.expm1(log_zero) - u
-    count = jnp.zeros_like(u)
+def _invert(words: Words, rate: Array, trials: Array | None = None) -> Array:
+    """For a small mean, the number of k with P(K > k) ≥ u, for a uniform u. Otherwise NaN."""
+    mean = rate if trials is None else rate * trials
+    odds = rate * reciprocal(1 - rate)
+    u = uniform(*words[:2])
+    masses = [jnp.ones_like(u)]
     for k in range(_INVERSION_STEPS):
-        count = jnp.where(excess >= 0, k + 1.0, count)
-        mass *= first_ratio * (1 / (k + 1)) - odds * (k / (k + 1))
-        excess -= mass
-    return jnp.where(count < _INVERSION_STEPS, count, jnp.nan)
+        growth = rate if trials is None else (trials - k) * odds
+        masses.append(masses[-1] * (growth * (1 / (k + 1))))
+    level = u * sum(masses)
+    # Summed from the far end, the tail keeps its relative precision.
+    tail, count = jnp.zeros_like(u), jnp.full_like(u, _INVERSION_STEPS)
+    for k in range(_INVERSION_STEPS, 0, -1):
+        tail += masses[k]
+        count = lax.select(tail < level, jnp.full_like(u, k - 1), count)
+    return jnp.where(mean < _SMALL_MEAN, count, jnp.nan)
 
 
 def _scaled_poisson(count: Array, mean: Array, deviation: Array) -> tuple[Array, Array]:
@@ -41,12 +49,13 @@ def _scaled_poisson(count: Array, mean: Array, deviation: Array) -> tuple[Array,
     return product, -(curvature + (deviation + 0.5) * logarithm + tail)
 
 
-def _transformed_rejection(
-    u: Array, v: Array, mean: Array, p: Array | float, trials: Array | None
-) -> Array:
-    """Hörmann's BTRS proposal, for a mean of 10 or more and p ≤ ½."""
-    spread = jnp.sqrt(mean * (1 - p))
-    b = 1.15 + 2.53 * spread
+def _propose(words: Words, rate: Array, trials: Array | None = None) -> Array:
+    """Hörmann's transformed rejection, BTRS, for a mean of 10 or more and p ≤ ½."""
+    u, v = uniform(*words[:2]), uniform(*words[2:])
+    mean, p = (rate, 0.0) if trials is None else (rate * trials, rate)
+    variance = mean * (1 - p)
+    spread = 2.53 * jnp.sqrt(variance)
+    b = 1.15 + spread
     a = -0.0873 + 0.0248 * b + 0.01 * p
     inverse = reciprocal(jnp.minimum(u, 1 - u))
     whole = jnp.floor(mean)
@@ -58,24 +67,15 @@ def _transformed_rejection(
         other_factor, other = _scaled_poisson(trials - count, trials - mean, -deviation)
         factor, exponent = factor * other_factor, exponent + other
         possible &= count <= trials
-    height = (2.83 + 5.1 / b) * spread * (1 + 0.05 / (spread * spread))
-    accepted = v * height <= factor * jnp.exp(exponent) * (a * inverse * inverse + b)
+    height = (2.83 * b + 5.1) * (variance + 0.05) * 2.53
+    accepted = v * height <= factor * jnp.exp(exponent) * (a * inverse * inverse + b) * (b * spread)
     return jnp.where(possible & accepted, count, jnp.nan)
 
 
-def _propose_poisson(words: Words, mean: Array) -> Array:
-    u, v = uniform(*words[:2]), uniform(*words[2:])
-    small = _invert(u, -mean, mean, 0.0)
-    large = _transformed_rejection(u, v, mean, 0.0, None)
-    return jnp.where(mean < _SMALL_MEAN, small, large)
-
-
-def _propose_binomial(words: Words, trials: Array, p: Array) -> Array:
-    u, v = uniform(*words[:2]), uniform(*words[2:])
-    mean, odds = trials * p, p * reciprocal(1 - p)
-    small = _invert(u, trials * log_growth(1.0, -p), trials * odds, odds)
-    large = _transformed_rejection(u, v, mean, p, trials)
-    return jnp.where(mean < _SMALL_MEAN, small, large)
+def _count(key: Array, *parameters: Array) -> Array:
+    """Poisson draws given a mean, or binomial draws given p ≤ ½ and the trials."""
+    small = math.prod(parameters) < _SMALL_MEAN
+    return rejection_sample(key, _propose, *parameters, direct=(small, _invert))
 
 
 @jax.jit
@@ -83,7 +83,7 @@ def poisson(key: Array, mean: ArrayLike) -> Array:
     """One Poisson draw for each mean. It is NaN for a negative mean, and ∞ for an infinite one."""
     mean = lax.stop_gradient(*as_floats(mean))
     ordinary = (mean >= 0) & (mean < jnp.inf)
-    draws = rejection_sample(key, _propose_poisson, jnp.where(ordinary, mean, 0.0))
+    draws = _count(key, jnp.where(ordinary, mean, 0.0))
     return jnp.where(ordinary, draws, jnp.where(mean > 0, jnp.inf, jnp.nan))
 
 
@@ -92,10 +92,10 @@ def binomial(key: Array, trials: ArrayLike, p: ArrayLike, q: ArrayLike) -> Array
     """One binomial draw for each element of the broadcast arguments."""
     trials, p, q = lax.stop_gradient(as_floats(trials, p, q))
     trials, p, q = jnp.broadcast_arrays(trials, p, q)
-    smaller = jnp.minimum(p, q)
-    valid = (trials >= 0) & (trials < jnp.inf) & (trials == jnp.floor(trials)) & (smaller >= 0)
-    safe = jnp.where(valid, trials, 0.0), jnp.where(valid, jnp.minimum(smaller, 0.5), 0.0)
-    rarer = rejection_sample(key, _propose_binomial, *safe)
+    smaller = jnp.minimum(jnp.minimum(p, q), 0.5)
+    valid = (trials >= 0) & (trials < jnp.inf) & (trials == jnp.floor(trials))
+    valid &= (smaller >= 0) & (jnp.maximum(p, q) <= 1)
+    rarer = _count(key, jnp.where(valid, smaller, 0.0), jnp.where(valid, trials, 0.0))
     return jnp.where(valid, jnp.where(p <= q, rarer, trials - rarer), jnp.nan)
 
 

@@ -17,18 +17,19 @@ def _is_valid(concentration: Array) -> Array:
 
 
 def _propose(words: Words, concentration: Array) -> Array:
-    """Marsaglia and Tsang's proposal d·(1 + w)³, where w is normal with variance 1 / 9d."""
+    """Gamma(a) as Gamma(a + 1)·exp(−E / a), where E is exponential.
+
+    Marsaglia and Tsang propose Gamma(a + 1) as d·(1 + w)³, with w normal of variance 1 / 9d. Their
+    method needs the detour only below a = 1, but it rejects less at every a.
+    """
     normal, exponential = normal_and_exponential(words)
-    boosted = concentration < 1
-    shift = jnp.where(boosted, 2 / 3, -1 / 3)
-    d = concentration + shift
+    d = concentration + 2 / 3
     w = normal * lax.rsqrt(d) * (1 / 3)
     log_root = log_growth(1.0, w)
     margin = exponential + 3 * log_series_tail(w, log_root, 3, d)
-    # Gamma(a) is Gamma(a + 1)·exp(−E / a). An exponential has no memory, so the margin by which
-    # a proposal was accepted is such an E, independent of that proposal.
-    boost = jnp.where(boosted, jnp.minimum(margin / concentration, jnp.finfo(d.dtype).max), 0.0)
-    value = log_growth(concentration, shift) + 3 * log_root - boost
+    # An exponential has no memory, so the margin by which a proposal is accepted serves as E.
+    shrinkage = jnp.minimum(margin / concentration, jnp.finfo(d.dtype).max)
+    value = log_growth(concentration, 2 / 3) + 3 * log_root - shrinkage
     value = jnp.where((w > -1) & (margin >= 0), value, jnp.nan)
     return jnp.where(_is_valid(concentration), value, 0.0)
 
@@ -40,6 +41,6 @@ def log_gamma_ratio(key: Array, concentration: ArrayLike) -> Array:
     The result is finite where G underflows, and keeps its relative precision where G / a rounds
     to 1. It is NaN unless a is positive and finite.
     """
-    (concentration,) = as_floats(concentration)
+    concentration = lax.stop_gradient(*as_floats(concentration))
     draws = rejection_sample(key, _propose, concentration)
     return jnp.where(_is_valid(concentration), draws, jnp.nan)

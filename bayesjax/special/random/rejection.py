@@ -1,52 +1,117 @@
 """Rejection sampling that redraws only the rejects."""
 
 from collections.abc import Callable
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bayesjax.special.random.bits import philox
+from bayesjax.special.random.bits import draw_seed, random_words
 
-# With 64 elements taking turns and at least 60% accepted, the odds of needing more are below 1e-99.
+# At most 64 elements take turns, and each pass accepts over half: no real run comes near this.
 _MAX_PASSES = 1000
+# Up to here, redrawing every element costs less than finding the rejects, and compiles faster.
+_FEW = 64
+_LANES = 16
+
+Proposal = Callable[..., Array]
+
+
+def _repeat(unfinished: Callable[[Any], Array], step: Callable[..., Any], state: Any) -> Any:
+    """Apply `step(number, state)` for pass numbers 1, 2, … while any of `unfinished(state)`."""
+    return lax.while_loop(
+        lambda carry: (carry[0] < _MAX_PASSES) & unfinished(carry[1]).any(),
+        lambda carry: (carry[0] + 1, step(*carry)),
+        (jnp.uint32(1), state),
+    )[1]
+
+
+def _as_rows(x: Array, width: int) -> Array:
+    """`x` in rows of this width, padded with zeros.
+
+    A CPU loop that its threads cannot share equally is not vectorised. With two axes they share
+    the rows, and each row is vectorised.
+    """
+    return jnp.concatenate([x.ravel(), jnp.zeros(-x.size % width, x.dtype)]).reshape(-1, width)
+
+
+def _positions(shape: tuple[int, ...]) -> Array:
+    """0, 1, 2, … in rows. XLA would flatten every step that follows a reshaped `arange`."""
+    row, column = (lax.broadcasted_iota(jnp.uint32, shape, axis) for axis in (0, 1))
+    return row * shape[1] + column
 
 
 def _pack(flags: Array) -> Array:
-    """Flags as the bits of unsigned integers, the first flag in the highest bit."""
-    width = jnp.iinfo(jnp.uint).bits
-    rows = jnp.pad(flags, (0, -flags.size % width)).reshape(-1, width)
-    bits = 1 << jnp.arange(width - 1, -1, -1, dtype=jnp.uint)
-    return lax.reduce(jnp.where(rows, bits[None], 0), jnp.uint(0), lax.bitwise_or, [1])
+    """Each row of flags as an unsigned integer, the first flag in the highest bit."""
+    # In halves, since XLA writes the input of a reduction longer than 32 out to memory.
+    halves = flags.reshape(len(flags), 2, -1)
+    bits = 1 << jnp.arange(flags.shape[1] - 1, -1, -1, dtype=jnp.uint).reshape(1, 2, -1)
+    packed = lax.reduce(jnp.where(halves, bits, 0), jnp.uint(0), lax.bitwise_or, [2])
+    return packed[:, 0] | packed[:, 1]
 
 
-def rejection_sample(key: Array, propose: Callable[..., Array], *parameters: Array) -> Array:
-    """The first accepted proposal for each element of the broadcast parameters."""
-    parameters = jnp.broadcast_arrays(*map(lax.stop_gradient, parameters))
-    shape = parameters[0].shape
-    flat = [parameter.ravel() for parameter in parameters]
-    if flat[0].size == 0:
+def _redraw_rejects(attempt: Callable[[Array, Array], Array], rows: Array) -> Array:
+    """The rows without their NaNs. Each pass tries the first one left in each row."""
+
+    def first(pending: Array) -> Array:
+        index = _positions(pending.shape) * rows.shape[1] + lax.clz(pending).astype(jnp.uint32)
+        return jnp.where(pending == 0, rows.size, index)
+
+    def step(number: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
+        # A proposal is stored by the pass after the one that made it. With two readers in the same
+        # pass, XLA would split it into several loops and compute the bits again in each.
+        pending, proposed, draws = state
+        draws = draws.ravel().at[first(pending)].set(proposed, mode="drop").reshape(rows.shape)
+        later = (~jnp.uint(0) >> 1) >> lax.clz(pending)
+        pending = jnp.where(jnp.isnan(proposed), pending, pending & later)
+        return pending, attempt(number, first(pending)), draws
+
+    pending = _as_rows(_pack(jnp.isnan(rows)), min(_LANES, len(rows)))
+    state = pending, jnp.full(pending.shape, jnp.nan, rows.dtype), rows
+    return _repeat(lambda state: state[0], step, state)[2]
+
+
+def rejection_sample(
+    key: Array, propose: Proposal, *parameters: Array, direct: tuple[Array, Proposal] | None = None
+) -> Array:
+    """The first accepted proposal for each element of the parameters.
+
+    Args:
+        key: A JAX random key.
+        propose: Takes four arrays of random words and the parameters, works element by element,
+            and returns NaN for a reject.
+        parameters: Float arrays of one shape, with fewer than 2³¹ elements. Zeros are added as
+            padding, and their draws should be accepted.
+        direct: A mask of the elements that need no rejection, and a function like `propose` that
+            draws them. That function returns NaN for the others.
+    """
+    shape, size = parameters[0].shape, parameters[0].size
+    if size == 0:
         return jnp.zeros(shape)
-    seed = jax.random.bits(key, (4,), jnp.uint32)
+    seed = draw_seed(key)
+    width = size if size <= _FEW else jnp.iinfo(jnp.uint).bits
+    rows = lax.optimization_barrier([_as_rows(parameter, width) for parameter in parameters])
 
-    def attempt(index: Array, number: Array, values: list[Array]) -> Array:
-        counter = jnp.broadcast_arrays(index, number, seed[2], seed[3])
-        return propose(philox((seed[0], seed[1]), counter), *values)
+    def attempt_all(number: Array, method: Proposal) -> Array:
+        return method(random_words(seed, number, _positions(rows[0].shape)), *rows)
 
-    def unfinished(state):
-        number, pending, _ = state
-        return (number < _MAX_PASSES) & pending.any()
+    def fill(number: Array, draws: Array) -> Array:
+        return jnp.where(jnp.isnan(draws), attempt_all(number, propose), draws)
 
-    def redraw(state):
-        number, pending, draws = state
-        width = jnp.iinfo(jnp.uint).bits
-        place = lax.clz(pending)
-        index = jnp.arange(pending.size, dtype=jnp.uint) * width + place
-        index = jnp.where(pending == 0, draws.size, index).astype(jnp.uint32)
-        fresh = attempt(index, number, [value.at[index].get(mode="clip") for value in flat])
-        pending = jnp.where(jnp.isnan(fresh), pending, pending & ((~jnp.uint(0) >> 1) >> place))
-        return number + 1, pending, draws.at[index].set(fresh, mode="drop")
+    def attempt(number: Array, index: Array) -> Array:
+        chosen = [parameter.ravel().at[index].get(mode="clip") for parameter in parameters]
+        return propose(random_words(seed, number, index), *lax.optimization_barrier(chosen))
 
-    draws = attempt(jnp.arange(flat[0].size, dtype=jnp.uint32), jnp.uint32(0), flat)
-    state = jnp.uint32(1), _pack(jnp.isnan(draws)), draws
-    return lax.while_loop(unfinished, redraw, state)[2].reshape(shape)
+    def blank() -> Array:
+        return jnp.full_like(rows[0], jnp.nan)
+
+    start = jnp.uint32(0)
+    if direct is None:
+        draws = blank() if size <= _FEW else attempt_all(start, propose)
+    else:
+        mask, method = direct
+        draws = lax.cond(mask.any(), lambda: attempt_all(start, method), blank)
+        if size > _FEW:
+            draws = lax.cond(mask.all(), lambda x: x, lambda x: fill(start, x), draws)
+    draws = _repeat(jnp.isnan, fill, draws) if size <= _FEW else _redraw_rejects(attempt, draws)
+    return draws.ravel()[:size].reshape(shape)
