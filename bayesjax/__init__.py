@@ -3,6 +3,14 @@
 Importing this package turns on JAX's 64-bit types, unless `JAX_ENABLE_X64` is set.
 """
 
+from bayesjax.decisions import (
+    Lift,
+    expected_loss,
+    lift,
+    log_bayes_factor,
+    probability_best,
+    thompson_sample,
+)
 from bayesjax.families import (
     Beta,
     Dirichlet,
@@ -13,6 +21,7 @@ from bayesjax.families import (
     NormalParameters,
 )
 from bayesjax.fitting import FitResult, fit
+from bayesjax.laws import InverseGamma, StudentT
 from bayesjax.models import (
     BernoulliModel,
     BinomialModel,
@@ -37,6 +46,8 @@ __all__ = [
     "Family",
     "FitResult",
     "Gamma",
+    "InverseGamma",
+    "Lift",
     "Model",
     "MultinomialModel",
     "Normal",
@@ -47,5 +58,11 @@ __all__ = [
     "NormalPrecisionModel",
     "PoissonModel",
     "Statistics",
+    "StudentT",
+    "expected_loss",
     "fit",
+    "lift",
+    "log_bayes_factor",
+    "probability_best",
+    "thompson_sample",
 ]

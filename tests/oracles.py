@@ -47,3 +47,70 @@ def normal_mean(loc, scale, noise, x):
 def evidence_tolerance(value, total):
     """The documented bound, for a total of trials or counts."""
     return 1e-11 * max(1, abs(float(value))) + 1e-15 * total * max(1, np.log(max(total, 1)))
+
+
+def _log_concave_tails(log_density, t, peak, width):
+    """(cdf, sf, density) at t, by integrating the side away from the peak."""
+    side = -1 if t < peak else 1
+    top, edges, step = log_density(t), [t], min(width, 1) / 2
+    while log_density(edges[-1]) > top - 60:
+        ahead = edges[-1] + side * step
+        if log_density(edges[-1]) - log_density(ahead) > 15:
+            step /= 2
+        else:
+            edges.append(ahead)
+            step *= 2
+    area = mp.quad(lambda u: mp.exp(log_density(u) - top), edges, method="gauss-legendre")
+    tail = abs(area) * mp.exp(top)
+    return (*((tail, 1 - tail) if side < 0 else (1 - tail, tail)), mp.exp(top))
+
+
+@mp.workdps(32)
+def beta_tails(a, b, x):
+    """(cdf, sf, density) of Beta(a, b). mpmath's own betainc does not converge at 1e10."""
+    a, b, x = map(mp.mpf, (a, b, x))
+    if a + b < 500:
+        density = x ** (a - 1) * (1 - x) ** (b - 1) / mp.beta(a, b)
+        with mp.workdps(400 if x < 1e-10 else 50):
+            cdf, sf = (mp.betainc(*shapes, 0, y, True) for *shapes, y in [(a, b, x), (b, a, 1 - x)])
+        return cdf, sf, density
+    constant = mp.loggamma(a + b) - mp.loggamma(a) - mp.loggamma(b)
+    cdf, sf, density = _log_concave_tails(
+        lambda t: constant + a * t - (a + b) * mp.log1p(mp.exp(t)),
+        mp.log(x) - mp.log1p(-x),
+        mp.log(a / b),
+        mp.sqrt(1 / a + 1 / b),
+    )
+    return cdf, sf, density / (x * (1 - x))
+
+
+@mp.workdps(32)
+def gamma_tails(a, rate, x):
+    """(cdf, sf, density) of Gamma(a, rate)."""
+    a, rate, x = map(mp.mpf, (a, rate, x))
+    constant = -mp.loggamma(a)
+    cdf, sf, density = _log_concave_tails(
+        lambda t: constant + a * t - mp.exp(t), mp.log(rate * x), mp.log(a), 1 / mp.sqrt(a)
+    )
+    return cdf, sf, density / x
+
+
+@mp.workdps(32)
+def inverse_gamma_tails(a, scale, x):
+    sf, cdf, density = gamma_tails(a, scale, 1 / mp.mpf(x))
+    return cdf, sf, density / mp.mpf(x) ** 2
+
+
+@mp.workdps(32)
+def student_tails(df, loc, scale, x):
+    df, t = mp.mpf(df), (mp.mpf(x) - loc) / scale
+    share = df / (df + t * t)
+    tail = beta_tails(df / 2, 0.5, share)[0] / 2
+    density = share ** ((df + 1) / 2) / (mp.beta(df / 2, 0.5) * mp.sqrt(df) * scale)
+    return (*((tail, 1 - tail) if t < 0 else (1 - tail, tail)), density)
+
+
+@mp.workdps(32)
+def normal_tails(loc, scale, x):
+    z = (mp.mpf(x) - loc) / scale
+    return mp.ncdf(z), mp.ncdf(-z), mp.npdf(z) / scale

@@ -4,12 +4,13 @@ Each test is written once, with operators that NumPy and JAX share: a kernel run
 whether anything is wrong, and the host runs it again to say what.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, cast
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, device_put
+from jax import Array, device_put, dtypes, random
 
 from bayesjax._core.arrays import AnyArray, Data, Shape, as_array, element, is_traced
 from bayesjax._core.precision import float_type
@@ -50,6 +51,7 @@ REAL = Support("finite, with a finite square", lambda x: abs(x * 1.0) <= _limits
 POSITIVE = Support("positive and finite", lambda x: _between(x, *_limits()), 1)
 SCALE = Support("positive, with a finite, non-zero square", lambda x: _between(x, *_limits(0.5)), 1)
 NON_NEGATIVE = Support("finite and not negative", lambda x: _between(x, 0, _limits()[1]), 1)
+PROBABILITY = Support("a probability from 0 to 1", lambda x: _between(x, 0, 1), 0)
 BINARY = whole_numbers_below(2, "0 or 1 (False or True)")
 COUNT = whole_numbers_below(2**53, "a whole number from 0 to 2**53 - 1")
 
@@ -78,6 +80,37 @@ def checked(name: str, value: Data, support: Support) -> Array:
         own = array.astype(float_type())
     require(support.contains(own), name, array, support.description)
     return device_put(own)
+
+
+def checked_key(key: Any) -> Array:
+    """One JAX random key, typed or in the older form of raw integers."""
+    dtype, shape = getattr(key, "dtype", None), getattr(key, "shape", None)
+    if isinstance(key, Array | np.ndarray):
+        if dtypes.issubdtype(key.dtype, dtypes.prng_key) and shape == ():
+            return cast(Array, key)
+        if dtype == np.uint32 and key.ndim == 1:
+            return random.wrap_key_data(jnp.asarray(key))
+    found = f"an array of {dtype} with shape {shape}" if shape else repr(key)
+    raise TypeError(f"key must be one JAX random key, such as jax.random.key(0), not {found}.")
+
+
+def checked_shape(name: str, shape: int | Sequence[int]) -> Shape:
+    """A shape, given as one length or several."""
+    try:
+        lengths = tuple(map(operator.index, np.atleast_1d(shape)))
+    except TypeError:
+        raise TypeError(f"{name} must be fixed whole numbers, not {shape!r}.") from None
+    if any(length < 0 for length in lengths):
+        raise ValueError(f"{name} must not be negative, but is {shape}.")
+    return lengths
+
+
+def broadcast_shape(**shapes: Shape) -> Shape:
+    """The shape that the named values broadcast to, by NumPy's rules."""
+    try:
+        return np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        raise ValueError(f"These shapes do not broadcast: {shapes}.") from None
 
 
 def spoil(values: Array, bad: Array) -> Array:

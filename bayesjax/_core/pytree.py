@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import Shape, is_traced
-from bayesjax._core.checks import REAL, Support, checked, spoil
+from bayesjax._core.checks import REAL, Support, checked, checked_shape, spoil
 from bayesjax._core.precision import widen
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -127,7 +127,7 @@ class Batched:
 
     def expand(self, shape: int | Sequence[int]) -> Self:
         """Broadcasts to the batch shape `shape`."""
-        target = tuple(map(operator.index, np.atleast_1d(shape)))
+        target = checked_shape("shape", shape)
         own = self.batch_shape
         pairs = zip(own[::-1], target[::-1], strict=False)
         if len(own) > len(target) or any(size not in (1, wanted) for size, wanted in pairs):

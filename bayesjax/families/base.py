@@ -3,33 +3,21 @@
 import abc
 from typing import Any, Self
 
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from bayesjax._core.arrays import Data, Shape
-from bayesjax._core.checks import NUMBER, checked, common_batch_shape, spoil
-from bayesjax._core.pytree import Batched, jit
+from bayesjax._core.checks import common_batch_shape
+from bayesjax._core.pytree import jit
+from bayesjax.laws import Density
 
 
-class Family(Batched, abc.ABC):
+class Family(Density):
     """A batch of distributions over a parameter θ, closed under multiplying by a likelihood.
 
     An *increment* describes such a likelihood by the terms that involve θ. Each family says what
     its increment is, and each model maps its statistics to one. The methods that take an
     increment run inside a model's kernels, which have checked it and matched its batch shape.
     """
-
-    @property
-    @abc.abstractmethod
-    def mean(self) -> Any:
-        """The mean of the parameter."""
-
-    @property
-    @abc.abstractmethod
-    def variance(self) -> Any:
-        """The variance of the parameter, or of each of its components."""
 
     @property
     @abc.abstractmethod
@@ -43,22 +31,6 @@ class Family(Batched, abc.ABC):
     @abc.abstractmethod
     def log_normalizer(self) -> Array:
         """Ω, the log of the integral of the unnormalised density."""
-
-    @property
-    def event_shape(self) -> Shape:
-        """The shape of one value of the parameter."""
-        return ()
-
-    def log_prob(self, value: Data) -> Array:
-        """The log density at `value`, which broadcasts against the batch; −∞ off the support."""
-        value = self._checked_value(value)
-        shape = self.batch_shape
-        for part in jax.tree.leaves(value):
-            batch = part.shape[: part.ndim - len(self.event_shape)]
-            if batch + self.event_shape != part.shape:
-                raise ValueError(f"value must end in shape {self.event_shape}, not {part.shape}.")
-            shape = np.broadcast_shapes(shape, batch)
-        return _log_prob(self, value, shape + self.event_shape)
 
     def kl_divergence(self, other: Self) -> Array:
         """KL(self ‖ other) in nats: for a posterior and its prior, the information gained."""
@@ -113,23 +85,8 @@ class Family(Batched, abc.ABC):
         """How much data this belief is worth. With `data_size`, it sets `fit`'s rounding error."""
         return jnp.ones(self.batch_shape)
 
-    def _checked_value(self, value: Data) -> Any:
-        return checked("value", value, NUMBER)
-
-    @abc.abstractmethod
-    def _log_prob(self, value: Any) -> Array: ...
-
     @abc.abstractmethod
     def _kl_divergence(self, other: Self) -> Array: ...
-
-
-def _broadcast_log_prob(family: Family, value: Any, shape: Shape) -> Array:
-    value = jax.tree.map(lambda part: jnp.broadcast_to(part, shape), value)
-    family = family.expand(shape[: len(shape) - len(family.event_shape)])
-    return spoil(family._log_prob(value), ~family.is_valid())
-
-
-_log_prob = jax.jit(_broadcast_log_prob, static_argnums=2)
 
 
 @jit

@@ -1,24 +1,34 @@
 """The Beta family, over a probability."""
 
-from collections.abc import Callable
-from typing import Self, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeAlias
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import POSITIVE
 from bayesjax._core.pytree import field, jit
 from bayesjax.families.dirichlet import Dirichlet
 from bayesjax.families.simplex import SimplexFamily, cancelling_unit
-from bayesjax.special import log_rising
+from bayesjax.laws import Continuous
+from bayesjax.special import (
+    LogF,
+    log_cross_ratio,
+    log_factor,
+    log_ratio,
+    log_rising,
+    times_exp,
+    within_exp_range,
+)
 from bayesjax.statistics import Tally
 
 Increment: TypeAlias = tuple[Array, Array]
 """(successes, failures), for the likelihood θ^successes · (1 − θ)^failures."""
 
 
-class Beta(SimplexFamily):
+class Beta(SimplexFamily, Continuous):
     """p(θ) ∝ θ^(alpha − 1) · (1 − θ)^(beta − 1), for 0 ≤ θ ≤ 1.
 
     The mode is 0 or 1 where the density falls or rises throughout. It is NaN for the uniform
@@ -54,6 +64,54 @@ class Beta(SimplexFamily):
     @jit
     def mode(self) -> Array:
         return self._as_dirichlet().mode[..., 0]
+
+    def sample_logit(self, key: Array, sample_shape: int | Sequence[int] = ()) -> Array:
+        """log(θ / (1 − θ)) for `sample`'s draws, which keeps its digits near both 0 and 1."""
+        return self._drawn("_sample_logit", key, sample_shape)
+
+    def _sample_logit(self, key: Array) -> Array:
+        return self._logit(self._standard.draw(key, self.batch_shape))
+
+    def _sample_log(self, key: Array) -> Array:
+        return jax.nn.log_sigmoid(self._sample_logit(key))
+
+    @property
+    def _standard(self) -> LogF:
+        return LogF(self.alpha, self.beta)
+
+    def _logit(self, offset: Array) -> Array:
+        return offset + log_ratio(self.alpha, self.beta)
+
+    def _value(self, offset: Array) -> Array:
+        odds = times_exp(self.alpha / self.beta, jnp.minimum(offset, within_exp_range(offset)))
+        return odds / (1 + odds)
+
+    def _offset(self, value: Array) -> Array:
+        rest = 1 - value
+        # `abs` stops XLA from simplifying what the subtraction rounded away to 0.
+        rounding = lax.stop_gradient(((1 - abs(rest)) - value) / rest)
+        return log_cross_ratio(self.beta, value, self.alpha, rest) - rounding
+
+    def _log_slope(self, offset: Array) -> Array:
+        logit = self._logit(offset)
+        return -2 * jnp.logaddexp(logit / 2, -logit / 2)
+
+    def _rebased(self, offset: Array, source: Self) -> Array:
+        return offset + log_cross_ratio(source.alpha, self.beta, self.alpha, source.beta)
+
+    def _lifted(self, offset: Array, gain: Any, shift: Any) -> Array:
+        # Far out, the distance to 0 or 1 is lost beside any change to it.
+        bounded = within_exp_range(offset)
+        offset = jnp.where((shift == 0) & ((offset < 0) | (gain == 0)), offset, bounded)
+        odds = self.alpha / self.beta * jnp.exp(bounded)
+        rise, fall = gain + shift * (1 + 1 / odds), gain * odds + shift * (1 + odds)
+        return offset + log_factor(rise) - log_factor(-fall)
+
+    @property
+    def _hdi_rule(self) -> tuple[Array, Array]:
+        side = jnp.where(self.alpha > self.beta, 1.0, -1.0)
+        uniform = (self.alpha == 1) & (self.beta == 1)
+        return (self.alpha > 1) & (self.beta > 1), jnp.where(uniform, 0.0, side)
 
     def _log_prob(self, value: Array) -> Array:
         outside = (value < 0) | (value > 1)

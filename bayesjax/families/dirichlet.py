@@ -1,8 +1,10 @@
 """The Dirichlet family, over the probabilities of several categories."""
 
+import operator
 from collections.abc import Callable
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -10,8 +12,11 @@ from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import POSITIVE
 from bayesjax._core.pytree import field, jit
 from bayesjax.families.simplex import SimplexFamily, cancelling_unit
-from bayesjax.special import fenced, log_rising
+from bayesjax.special import LogGamma, fenced, log_ratio, log_rising
 from bayesjax.statistics import Tally
+
+if TYPE_CHECKING:
+    from bayesjax.families.beta import Beta
 
 _SIMPLEX_TOLERANCE = 1e-5
 """How far from 1 the sum of a point may be: enough for one computed in float32."""
@@ -64,6 +69,30 @@ class Dirichlet(SimplexFamily):
         lone = (candidates.sum(-1, keepdims=True) == 1) & ~jnp.isnan(excess)
         excess = jnp.where(lone, candidates, excess)
         return excess / excess.sum(-1, keepdims=True)
+
+    def marginal(self, category: int) -> "Beta":
+        """The belief about one category's probability, for each element of the batch."""
+        size = self.event_shape[0]
+        if not -size <= operator.index(category) < size:
+            raise IndexError(f"category = {category} is out of range for {size} categories.")
+        return self._marginals()[..., category]
+
+    def _marginals(self) -> "Beta":
+        from bayesjax.families.beta import Beta  # which imports this module
+
+        if self.event_shape == (1,):
+            raise ValueError("A Dirichlet with one category is certain, so it has no marginal.")
+        return Beta.unchecked(alpha=self.concentration, beta=self._others())
+
+    def _log_gammas(self, key: Array) -> Array:
+        a = self.concentration
+        return LogGamma(a).draw(key, a.shape) + log_ratio(a, self.strength[..., None])
+
+    def _sample(self, key: Array) -> Array:
+        return jax.nn.softmax(self._log_gammas(key))
+
+    def _sample_log(self, key: Array) -> Array:
+        return jax.nn.log_softmax(self._log_gammas(key))
 
     def _log_prob(self, value: Array) -> Array:
         outside = (value < 0).any(-1) | (abs(value.sum(-1) - 1) > _SIMPLEX_TOLERANCE)

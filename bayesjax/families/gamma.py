@@ -9,7 +9,9 @@ from bayesjax._core.arrays import Data
 from bayesjax._core.checks import POSITIVE
 from bayesjax._core.pytree import field, jit
 from bayesjax.families.base import Family
+from bayesjax.laws import Positive
 from bayesjax.special import (
+    LogGamma,
     deviance,
     digamma_minus_log,
     gamma_log_density,
@@ -24,7 +26,7 @@ Increment: TypeAlias = tuple[Array, Array]
 """(events, exposure), for the likelihood θ^events · exp(−exposure · θ)."""
 
 
-class Gamma(Family):
+class Gamma(Family, Positive):
     """p(θ) ∝ θ^(concentration − 1) · exp(−rate · θ), for θ ≥ 0.
 
     The mode is 0 where the concentration is at most 1.
@@ -65,6 +67,18 @@ class Gamma(Family):
     def log_normalizer(self) -> Array:
         a = self.concentration
         return log_gamma_remainder(a) + a * (log_ratio(a, self.rate) - 1)
+
+    @property
+    def _standard(self) -> LogGamma:
+        return LogGamma(self.concentration)
+
+    @property
+    def _unit(self) -> tuple[Array, Array]:
+        return self.concentration, self.rate
+
+    @property
+    def _hdi_rule(self) -> tuple[Array, float]:
+        return self.concentration > 1, -1.0
 
     def _log_prob(self, value: Array) -> Array:
         outside = (value < 0) | (value == jnp.inf)

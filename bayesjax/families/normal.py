@@ -9,11 +9,12 @@ from bayesjax._core.arrays import Data
 from bayesjax._core.checks import REAL, SCALE, spoil
 from bayesjax._core.pytree import field, jit
 from bayesjax.families.base import Family
-from bayesjax.special import LOG_TWO_PI, log_growth, log_ratio
+from bayesjax.laws import Located
+from bayesjax.special import LOG_TWO_PI, Gaussian, log_growth, log_ratio
 from bayesjax.statistics import Moments
 
 
-class Normal(Family):
+class Normal(Family, Located):
     """p(θ) ∝ exp(−(θ − loc)² / (2·scale²)).
 
     The increment is `Moments` whose count is a precision, for the likelihood
@@ -51,6 +52,10 @@ class Normal(Family):
     @jit
     def log_normalizer(self) -> Array:
         return -self._log_prob(jnp.zeros_like(self.loc))
+
+    @property
+    def _standard(self) -> Gaussian:
+        return Gaussian()
 
     def _log_prob(self, value: Array) -> Array:
         return -(jnp.square((value - self.loc) / self.scale) + LOG_TWO_PI) / 2 - jnp.log(self.scale)

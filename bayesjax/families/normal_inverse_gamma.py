@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -11,15 +12,16 @@ from bayesjax._core.pytree import field, jit
 from bayesjax.families.base import Family
 from bayesjax.families.gamma import Gamma
 from bayesjax.families.normal import Normal, spread_of_groups
-from bayesjax.special import LOG_TWO_PI, digamma_minus_log, log_growth, log_ratio
+from bayesjax.laws import InverseGamma, StudentT
+from bayesjax.special import LOG_TWO_PI, digamma_minus_log, log_growth, log_ratio, times_exp
 from bayesjax.statistics import Moments
 
 
 class NormalParameters(NamedTuple):
     """One value for the mean μ of normal data, and one for their variance σ²."""
 
-    loc: Array
-    variance: Array
+    loc: Any
+    variance: Any
 
 
 class NormalInverseGamma(Family):
@@ -27,9 +29,9 @@ class NormalInverseGamma(Family):
 
     The increment is the data's `Moments`, for the likelihood σ^−count · exp(−Σ(x − μ)² / 2σ²).
 
-    `mean`, `variance` and `mode` are `NormalParameters`, and `log_prob` takes such a pair. The
-    mean and variance are those of the marginals: ∞ where they diverge, and NaN for μ where the
-    concentration is at most ½. The mode is the joint one.
+    Summaries and draws are `NormalParameters`, and `log_prob`, `cdf` and `sf` take such a pair.
+    The mode, the density and the draws are joint. The rest describe each `marginal`: moments are
+    ∞ where they diverge, and NaN for μ where the concentration is at most ½.
 
     Example:
         >>> belief = NormalInverseGamma(loc=0.0, kappa=2.0, concentration=3.0, scale=8.0)
@@ -52,17 +54,12 @@ class NormalInverseGamma(Family):
     @property
     @jit
     def mean(self) -> NormalParameters:
-        loc = jnp.where(self.concentration > 0.5, self.loc, jnp.nan)
-        return NormalParameters(loc, _over_positive(self.scale, self.concentration - 1))
+        return NormalParameters(*(marginal.mean for marginal in self._marginals()))
 
     @property
     @jit
     def variance(self) -> NormalParameters:
-        noise = self.mean.variance
-        return NormalParameters(
-            jnp.where(self.concentration > 0.5, noise / self.kappa, jnp.nan),
-            _over_positive(noise**2, self.concentration - 2),
-        )
+        return NormalParameters(*(marginal.variance for marginal in self._marginals()))
 
     @property
     @jit
@@ -79,6 +76,26 @@ class NormalInverseGamma(Family):
     @jit
     def log_normalizer(self) -> Array:
         return self._precision().log_normalizer() + (LOG_TWO_PI - jnp.log(self.kappa)) / 2
+
+    def marginal(self, name: str) -> StudentT | InverseGamma:
+        """The belief about "loc" alone, a Student t, or "variance" alone, an inverse gamma."""
+        if name not in NormalParameters._fields:
+            raise ValueError(f'name must be "loc" or "variance", not {name!r}.')
+        return getattr(self._marginals(), name)
+
+    def _marginals(self) -> NormalParameters:
+        a = self.concentration
+        scale = jnp.sqrt(self.scale / a) / jnp.sqrt(self.kappa)
+        return NormalParameters(
+            StudentT.unchecked(df=2 * a, loc=self.loc, scale=scale),
+            InverseGamma.unchecked(concentration=a, scale=self.scale),
+        )
+
+    def _sample(self, key: Array) -> NormalParameters:
+        (first, second), (loc, variance) = jax.random.split(key), self._marginals()
+        offset = variance._standard.draw(first, self.batch_shape)
+        noise = times_exp(loc.scale * jax.random.normal(second, self.batch_shape), offset / 2)
+        return NormalParameters(self.loc + noise, variance._value(offset))
 
     def _checked_value(self, value: Any) -> NormalParameters:
         if not isinstance(value, tuple | list) or len(value) != 2:
@@ -149,8 +166,3 @@ class NormalInverseGamma(Family):
     @staticmethod
     def data_size(increment: Moments) -> Array:
         return increment.count / 2
-
-
-def _over_positive(top: Array, bottom: Array) -> Array:
-    """top / bottom, or ∞ for a moment that diverges because bottom is not positive."""
-    return jnp.where(bottom <= 0, jnp.inf, top / jnp.where(bottom <= 0, 1.0, bottom))

@@ -1,7 +1,7 @@
 """The formulas that Beta and Dirichlet share, as sums over their categories."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import jax.numpy as jnp
@@ -28,6 +28,14 @@ class SimplexFamily(Family):
     @abc.abstractmethod
     def _sum(self, term: Callable[..., Array], *further: Any) -> Array:
         """Σₖ term(αₖ, Σα − αₖ, …), with each further argument's value for category k."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    def sample_log(self, key: Array, sample_shape: int | Sequence[int] = ()) -> Array:
+        """The logs of `sample`'s draws, which stay finite where a tiny concentration's are 0."""
+        return self._drawn("_sample_log", key, sample_shape)
 
     @jit
     def entropy(self) -> Array:

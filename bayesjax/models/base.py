@@ -2,17 +2,28 @@
 
 import abc
 import functools
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bayesjax._core.arrays import Data
-from bayesjax._core.checks import checked, common_batch_shape
+from bayesjax._core.arrays import Data, Shape, as_array
+from bayesjax._core.checks import (
+    broadcast_shape,
+    checked,
+    checked_key,
+    checked_shape,
+    common_batch_shape,
+)
 from bayesjax._core.pytree import Batched, field, jit
 from bayesjax.families import Family
+from bayesjax.laws import Law
+from bayesjax.models import prediction
 from bayesjax.statistics import Rows, Schema, Statistics, collect
+
+if TYPE_CHECKING:
+    from bayesjax.distributions import Predictive
 
 Belief = TypeVar("Belief", bound=Family)
 Stats = TypeVar("Stats", bound=Statistics)
@@ -22,7 +33,7 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
     """A likelihood, with a batch of beliefs about its parameter.
 
     A subclass names its `family`, describes its data in a `schema`, and maps its statistics to
-    the family's `increment` and to `log_base`.
+    the family's `increment` and to `log_base`. To predict, it adds `draw` and `forecast`.
 
     Attributes:
         belief: the prior, or after an update the posterior.
@@ -64,6 +75,22 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
     def log_base(self, stats: Stats) -> Array:
         """Σ log ν(x): the rest of the log likelihood."""
         return jnp.zeros(stats.batch_shape)
+
+    @property
+    def future_schema(self) -> Schema:
+        """The columns that describe a new row, if they differ from those of an observed one."""
+        return self.schema
+
+    def draw(self, key: Array, parameter: Any, *args: Any, **columns: Any) -> Array:
+        """One observation from the likelihood at each `parameter`, as floats.
+
+        The model, the parameter and the columns arrive in one batch shape.
+        """
+        raise NotImplementedError(f"{type(self).__name__} does not define draw().")
+
+    def forecast(self, *args: Any, **columns: Any) -> Law:
+        """The closed form of the predictive, which gives its moments, tails and quantiles."""
+        raise NotImplementedError(f"{type(self).__name__} does not define forecast().")
 
     def statistics(
         self,
@@ -137,6 +164,43 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         """Each group's maximum-likelihood parameter, which ignores the belief; NaN if empty."""
         self.check_statistics(stats)
         return _maximum_likelihood(self, stats)
+
+    def predictive(self, **columns: Data) -> "Predictive":
+        """The NumPyro distribution of one new observation, with the parameter integrated out.
+
+        Args:
+            **columns: the model's own columns for that observation, such as `trials` or
+                `exposure`. They broadcast against the batch.
+        """
+        from bayesjax.distributions import Predictive
+
+        known = prediction.checked_columns(self.future_schema, columns)
+        shapes = {name: column.shape for name, column in known.items()}
+        shape = broadcast_shape(model=self.batch_shape, **shapes)
+        known = {name: jnp.broadcast_to(c, shape) if c.ndim else c for name, c in known.items()}
+        return Predictive(self.expand(shape), known)
+
+    def sample_data(self, key: Array, n: int, **columns: Data) -> Array:
+        """A simulated data set for each belief: `n` rows that share one draw of the parameter.
+
+        Args:
+            key: a JAX random key.
+            n: the number of rows, which are the result's first axis.
+            **columns: the model's own columns. Each broadcasts to `(n, *batch_shape)`.
+        """
+        known = prediction.checked_columns(self.future_schema, columns)
+        rows = checked_shape("n", [n]) + self.batch_shape
+        for name, column in known.items():
+            if broadcast_shape(data=rows, **{name: column.shape}) != rows:
+                raise ValueError(f"{name} has shape {column.shape}, but the data have {rows}.")
+        return self._simulate(checked_key(key), known, self.batch_shape, rows)
+
+    # The predictive reaches the kernels through these, as it lies in a lower layer.
+    def _simulate(self, key: Array, columns: dict[str, Array], *shapes: Shape) -> Array:
+        return prediction.simulate(self, key, columns, *shapes)
+
+    def _log_predictive(self, value: Data, columns: dict[str, Array]) -> Array:
+        return prediction.log_predictive(self, as_array("value", value), columns)
 
     def check_statistics(self, stats: Stats) -> None:
         """Raises unless `stats` come from a model like this one."""

@@ -1,11 +1,14 @@
 """Yes-or-no outcomes."""
 
+import jax
+import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.checks import BINARY, NON_NEGATIVE
 from bayesjax._core.pytree import field
 from bayesjax.families import Beta
 from bayesjax.models.base import Model
+from bayesjax.outcomes import Bernoulli
 from bayesjax.statistics import OneHot, Schema, Statistics
 
 
@@ -36,3 +39,10 @@ class BernoulliModel(Model[Beta, BernoulliStatistics]):
 
     def increment(self, stats: BernoulliStatistics) -> tuple[Array, Array]:
         return stats.successes, stats.failures
+
+    def draw(self, key: Array, parameter: Array) -> Array:
+        success = jax.random.uniform(key, parameter.shape) < parameter
+        return jnp.where(jnp.isnan(parameter), jnp.nan, success)
+
+    def forecast(self) -> Bernoulli:
+        return Bernoulli.unchecked(belief=self.belief)

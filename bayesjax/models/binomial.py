@@ -9,7 +9,9 @@ from bayesjax._core.checks import COUNT, NON_NEGATIVE
 from bayesjax._core.pytree import field
 from bayesjax.families import Beta
 from bayesjax.models.base import Model
+from bayesjax.outcomes import BetaBinomial
 from bayesjax.special import log_factorial
+from bayesjax.special.random import binomial
 from bayesjax.statistics import Relation, Schema, Statistics
 
 
@@ -49,3 +51,9 @@ class BinomialModel(Model[Beta, BinomialStatistics]):
 
     def log_base(self, stats: BinomialStatistics) -> Array:
         return stats.log_base
+
+    def draw(self, key: Array, parameter: Array, trials: Array) -> Array:
+        return binomial(key, trials, parameter, 1 - parameter)
+
+    def forecast(self, trials: Array) -> BetaBinomial:
+        return BetaBinomial.unchecked(belief=self.belief, trials=trials)

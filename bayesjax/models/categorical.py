@@ -2,12 +2,15 @@
 
 import functools
 
+import jax
+import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.checks import NON_NEGATIVE, whole_numbers_below
 from bayesjax._core.pytree import field
 from bayesjax.families import Dirichlet
 from bayesjax.models.base import Model
+from bayesjax.outcomes import Categorical
 from bayesjax.statistics import OneHot, Schema, Statistics
 
 
@@ -39,3 +42,11 @@ class CategoricalModel(Model[Dirichlet, CategoricalStatistics]):
 
     def increment(self, stats: CategoricalStatistics) -> Array:
         return stats.counts
+
+    def draw(self, key: Array, parameter: Array) -> Array:
+        ends = parameter.cumsum(-1)
+        point = ends[..., -1] * jax.random.uniform(key, ends.shape[:-1])
+        return jnp.where(jnp.isnan(point), jnp.nan, (ends[..., :-1] <= point[..., None]).sum(-1))
+
+    def forecast(self) -> Categorical:
+        return Categorical.unchecked(belief=self.belief)

@@ -1,10 +1,12 @@
 """Waiting times."""
 
+import jax
 from jax import Array
 
 from bayesjax._core.checks import NON_NEGATIVE
 from bayesjax._core.pytree import field
 from bayesjax.families import Gamma
+from bayesjax.laws import Lomax
 from bayesjax.models.base import Model
 from bayesjax.statistics import Schema, Statistics
 
@@ -29,3 +31,9 @@ class ExponentialModel(Model[Gamma, ExponentialStatistics]):
 
     def increment(self, stats: ExponentialStatistics) -> tuple[Array, Array]:
         return stats.count, stats.total
+
+    def draw(self, key: Array, parameter: Array) -> Array:
+        return jax.random.exponential(key, parameter.shape) / parameter
+
+    def forecast(self) -> Lomax:
+        return Lomax.unchecked(concentration=self.belief.concentration, scale=self.belief.rate)

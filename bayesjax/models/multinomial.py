@@ -1,5 +1,6 @@
 """Rows of counts over a fixed set of categories."""
 
+import dataclasses
 import functools
 
 import jax.numpy as jnp
@@ -9,8 +10,10 @@ from bayesjax._core.checks import COUNT, NON_NEGATIVE
 from bayesjax._core.pytree import field
 from bayesjax.families import Dirichlet
 from bayesjax.models.base import Model
+from bayesjax.outcomes import DirichletMultinomial
 from bayesjax.special import fenced, log_factorial
-from bayesjax.statistics import Schema, Statistics
+from bayesjax.special.random import multinomial
+from bayesjax.statistics import Relation, Schema, Statistics
 
 
 class MultinomialStatistics(Statistics):
@@ -42,6 +45,8 @@ def _schema(size: int) -> Schema:
 class MultinomialModel(Model[Dirichlet, MultinomialStatistics]):
     """x ~ Multinomial(Σx, θ), with a Dirichlet belief about θ. The last axis of x holds counts.
 
+    Predicting a row requires its total, as `trials=`.
+
     Example:
         >>> MultinomialModel(Dirichlet([1.0, 1.0, 1.0])).condition([4, 0, 2]).belief
         Dirichlet(concentration=[5, 1, 3])
@@ -58,3 +63,15 @@ class MultinomialModel(Model[Dirichlet, MultinomialStatistics]):
 
     def log_base(self, stats: MultinomialStatistics) -> Array:
         return stats.log_base
+
+    @property
+    def future_schema(self) -> Schema:
+        adds_up = Relation("trials", "counts that sum to trials", lambda x, n: x.sum(-1) == n)
+        columns = {"x": COUNT, "trials": COUNT}
+        return dataclasses.replace(self.schema, columns=columns, relations=(adds_up,))
+
+    def draw(self, key: Array, parameter: Array, trials: Array) -> Array:
+        return multinomial(key, trials, parameter)
+
+    def forecast(self, trials: Array) -> DirichletMultinomial:
+        return DirichletMultinomial.unchecked(belief=self.belief, trials=trials)

@@ -1,9 +1,12 @@
 """Normal data whose mean and variance are both unknown."""
 
+import jax
+import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.checks import REAL
-from bayesjax.families import NormalInverseGamma
+from bayesjax.families import NormalInverseGamma, NormalParameters
+from bayesjax.laws import StudentT
 from bayesjax.models.base import Model
 from bayesjax.special import LOG_TWO_PI
 from bayesjax.statistics import Moments, Schema
@@ -29,3 +32,13 @@ class NormalModel(Model[NormalInverseGamma, NormalStatistics]):
 
     def log_base(self, stats: NormalStatistics) -> Array:
         return -stats.count * LOG_TWO_PI / 2
+
+    def draw(self, key: Array, parameter: NormalParameters) -> Array:
+        loc, variance = parameter
+        noise = jnp.sqrt(variance) * jax.random.normal(key, loc.shape)
+        # A vague belief can overflow both terms, and ∞ − ∞ would be NaN.
+        return jnp.where(jnp.isinf(loc), loc, loc + noise)
+
+    def forecast(self) -> StudentT:
+        mean = self.belief._marginals().loc
+        return mean._replace(scale=mean.scale * jnp.sqrt(1 + self.belief.kappa))

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -77,3 +78,13 @@ class NormalMeanModel(Model[Normal, NormalMeanStatistics]):
                 "The noise is unknown: these statistics have no scale= for each row, and this "
                 "model has no scale of its own."
             )
+
+    def draw(self, key: Array, parameter: Array, scale: Array | float = 1.0) -> Array:
+        return parameter + self._noise(scale) * jax.random.normal(key, parameter.shape)
+
+    def forecast(self, scale: Array | float = 1.0) -> Normal:
+        spread = jnp.hypot(self.belief.scale, self._noise(scale))
+        return Normal.unchecked(loc=self.belief.loc, scale=spread)
+
+    def _noise(self, scale: Array | float) -> Array | float:
+        return scale if self.scale is None else scale * self.scale

@@ -1,11 +1,14 @@
 """Normal data whose mean is known."""
 
+import jax
+import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import REAL
 from bayesjax._core.pytree import field
 from bayesjax.families import Gamma
+from bayesjax.laws import StudentT
 from bayesjax.models.base import Model
 from bayesjax.special import LOG_TWO_PI
 from bayesjax.statistics import Moments, Schema
@@ -39,3 +42,10 @@ class NormalPrecisionModel(Model[Gamma, NormalPrecisionStatistics]):
 
     def log_base(self, stats: NormalPrecisionStatistics) -> Array:
         return -stats.count * LOG_TWO_PI / 2
+
+    def draw(self, key: Array, parameter: Array) -> Array:
+        return self.loc + jax.random.normal(key, parameter.shape) / jnp.sqrt(parameter)
+
+    def forecast(self) -> StudentT:
+        a, rate = self.belief.concentration, self.belief.rate
+        return StudentT.unchecked(df=2 * a, loc=self.loc, scale=jnp.sqrt(rate / a))

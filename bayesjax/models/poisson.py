@@ -7,7 +7,9 @@ from bayesjax._core.checks import COUNT, NON_NEGATIVE, POSITIVE
 from bayesjax._core.pytree import field
 from bayesjax.families import Gamma
 from bayesjax.models.base import Model
+from bayesjax.outcomes import NegativeBinomial
 from bayesjax.special import log_factorial
+from bayesjax.special.random import poisson
 from bayesjax.statistics import Relation, Schema, Statistics
 
 
@@ -50,3 +52,9 @@ class PoissonModel(Model[Gamma, PoissonStatistics]):
 
     def log_base(self, stats: PoissonStatistics) -> Array:
         return stats.log_base
+
+    def draw(self, key: Array, parameter: Array, exposure: Array | float = 1.0) -> Array:
+        return poisson(key, exposure * parameter)
+
+    def forecast(self, exposure: Array | float = 1.0) -> NegativeBinomial:
+        return NegativeBinomial.unchecked(belief=self.belief, exposure=jnp.asarray(exposure, float))

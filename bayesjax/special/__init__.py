@@ -1,6 +1,7 @@
 """Special functions, written for the differences that Bayesian formulas take."""
 
-from bayesjax.special.arithmetic import fenced
+from bayesjax.special.arithmetic import fenced, over_positive
+from bayesjax.special.elementwise import forward_differentiated, map_blocks, map_elements
 from bayesjax.special.gamma import (
     LOG_TWO_PI,
     digamma_minus_log,
@@ -9,17 +10,46 @@ from bayesjax.special.gamma import (
     log_gamma_remainder,
     log_rising,
 )
-from bayesjax.special.logarithm import deviance, log_growth, log_ratio
+from bayesjax.special.logarithm import (
+    deviance,
+    log_cross_ratio,
+    log_factor,
+    log_growth,
+    log_ratio,
+    times_exp,
+    within_exp_range,
+)
+from bayesjax.special.quadrature import NODES, integrate
+from bayesjax.special.roots import find_root, first_true
+from bayesjax.special.standard import AsinhT, Gaussian, LogF, LogGamma, LogInverseGamma, Standard
 
 __all__ = [
     "LOG_TWO_PI",
+    "NODES",
+    "AsinhT",
+    "Gaussian",
+    "LogF",
+    "LogGamma",
+    "LogInverseGamma",
+    "Standard",
     "deviance",
     "digamma_minus_log",
     "fenced",
+    "find_root",
+    "first_true",
+    "forward_differentiated",
     "gamma_log_density",
+    "integrate",
+    "log_cross_ratio",
+    "log_factor",
     "log_factorial",
     "log_gamma_remainder",
     "log_growth",
     "log_ratio",
     "log_rising",
+    "map_blocks",
+    "map_elements",
+    "over_positive",
+    "times_exp",
+    "within_exp_range",
 ]

@@ -37,3 +37,8 @@ def fenced(x: Array) -> Array:
     memory. That library does not take a select, so the formula stays in one loop.
     """
     return jnp.where(x == x, x, jnp.nan)
+
+
+def over_positive(top: Array, bottom: Array) -> Array:
+    """top / bottom, or ∞ for a moment that diverges because bottom is not positive."""
+    return jnp.where(bottom <= 0, jnp.inf, top / jnp.where(bottom <= 0, 1.0, bottom))

@@ -1,4 +1,4 @@
-"""The logarithm of a ratio, accurate near 1 and cheap on a CPU."""
+"""Logarithms of ratios, and their inverses: accurate near 1 and cheap on a CPU."""
 
 import math
 
@@ -60,3 +60,63 @@ def log_growth(base: ArrayLike, increase: ArrayLike) -> Array:
 def deviance(x: Array, mean: Array) -> Array:
     """x·log(x / mean) + mean − x, which is small where its terms are huge."""
     return x * log_ratio(x, mean) + (mean - x)
+
+
+def log_shortfall(change: Array, log: Array) -> Array:
+    """(change − log) / change², where log = log(1 + change). It is ½ at 0."""
+    inverse = reciprocal(change)
+    series = polynomial(tuple((-1) ** j / (j + 2) for j in range(12)), change)
+    return jnp.where(abs(change) < 1 / 16, series, (1 - log * inverse) * inverse)
+
+
+def exp_minus_one(x: Array) -> Array:
+    """`jnp.expm1`, in a form that vectorises."""
+    series = polynomial(tuple(1 / math.factorial(j + 1) for j in range(12)), x)
+    return jnp.where(abs(x) < 0.25, x * series, jnp.exp(x) - 1)
+
+
+def times_exp(factor: Array, x: Array) -> Array:
+    """factor · eˣ, also where eˣ alone would underflow or overflow."""
+    root = jnp.exp(x / 2)
+    return factor * root * root
+
+
+def within_exp_range(x: Array) -> Array:
+    """`x`, clipped so that eˣ and e⁻ˣ can still be multiplied by something large."""
+    limit = 0.4 * math.log(jnp.finfo(x.dtype).max)
+    return jnp.where(abs(x) > limit, jnp.sign(x) * limit, x)
+
+
+def log_factor(change: Array) -> Array:
+    """log(1 + change), or −∞ where that factor is not positive."""
+    bounded = jnp.minimum(change, jnp.finfo(change.dtype).max / 4)
+    return jnp.where(change <= -1, -jnp.inf, log_growth(1.0, bounded))
+
+
+def log_cross_ratio(a: Array, x: Array, b: Array, y: Array | float) -> Array:
+    """log(a·x / (b·y)), with the rounding of both products undone. Any positive x is in range.
+
+    A belief worth 1e10 observations turns that rounding into the tenth digit of its tail.
+    """
+    info = jnp.finfo(x.dtype)
+    big = 2.0 ** (info.maxexp // 2 - 12)
+    unit = jnp.where(x < 1 / big, big, jnp.where(x > big, 1 / big, 1.0))
+    top, top_error = _exact_product(a, x * unit)
+    bottom, bottom_error = _exact_product(b, y * unit)
+    return log_ratio(top, bottom) + lax.stop_gradient(top_error - bottom_error)
+
+
+def _exact_product(a: Array, b: Array) -> tuple[Array, Array]:
+    """a·b, held within range, and its relative rounding error (Dekker, 1971)."""
+    info = jnp.finfo(a.dtype)
+
+    def halves(x: Array) -> tuple[Array, Array]:
+        # Masking bits, unlike Dekker's arithmetic, survives a compiler's fused multiply-adds.
+        bits = lax.bitcast_convert_type(x, f"int{info.bits}") & -(1 << (info.nmant // 2 + 1))
+        high = lax.bitcast_convert_type(bits, x.dtype)
+        return high, x - high
+
+    (a_high, a_low), (b_high, b_low) = halves(a), halves(b)
+    product = jnp.clip(a * b, info.tiny, info.max / 4)
+    error = (a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low) / product
+    return product, jnp.where(abs(error) <= info.eps, error, 0.0)

@@ -147,7 +147,7 @@ def _layout(
 ) -> tuple[tuple[int, ...], int]:
     """The data's axes that hold rows, and how many others it has. Cached, for small calls."""
     shapes = dict(named_shapes)
-    _require_columns(schema, shapes)
+    schema.require_columns([name for name in shapes if name not in ("groups", "weights", "mask")])
     shape = _data_shape(schema, shapes)
     if "groups" not in shapes:
         axes = _pooled_axes(axis, shape)
@@ -156,16 +156,6 @@ def _layout(
     else:
         raise ValueError("Pass either axis= or groups=, not both.")
     return axes, len(shape) - len(axes)
-
-
-def _require_columns(schema: Schema, shapes: dict[str, Shape]) -> None:
-    for name in shapes:
-        if name not in schema.columns and name not in ("groups", "weights", "mask"):
-            known = ", ".join(schema.columns)
-            raise TypeError(f"This model has no column {name}=. Its columns are: {known}.")
-    for name in schema.columns:
-        if name not in shapes and name not in schema.optional:
-            raise TypeError(f"This model needs {name}=, as a scalar or one value for each row.")
 
 
 def _data_shape(schema: Schema, shapes: dict[str, Shape]) -> Shape:

@@ -50,3 +50,13 @@ class Schema:
     optional: tuple[str, ...] = ()
     relations: tuple[Relation, ...] = ()
     event_shape: Shape = ()
+
+    def require_columns(self, names: list[str]) -> None:
+        """Raises a `TypeError` for a column that is unknown, or required and absent."""
+        for name in names:
+            if name not in self.columns:
+                known = ", ".join(self.columns)
+                raise TypeError(f"This model has no column {name}=. Its columns are: {known}.")
+        for name in self.columns:
+            if name not in names and name not in self.optional:
+                raise TypeError(f"This model needs {name}=, as a scalar or one value for each row.")

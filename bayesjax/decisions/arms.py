@@ -1,0 +1,62 @@
+"""From a belief to independent, scalar arms on the last axis."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bayesjax._core.arrays import element, is_traced
+from bayesjax._core.pytree import jit
+from bayesjax.families import Dirichlet, Gamma, NormalInverseGamma
+from bayesjax.laws import Continuous, Density
+from bayesjax.models import Model
+
+
+def checked_arms(belief: Density) -> Continuous:
+    """The arms. A NaN one raises, or if traced makes every arm of its experiment NaN."""
+    if not isinstance(belief, Continuous | Dirichlet | NormalInverseGamma):
+        remedy = " Pass the model's .belief." if isinstance(belief, Model) else ""
+        raise TypeError(f"belief must be a belief, not {type(belief).__name__}.{remedy}")
+    require_arms("belief", belief.batch_shape + belief.event_shape)
+    arms, valid = _arms(belief)
+    if not is_traced(valid) and not np.asarray(valid):
+        index = tuple(map(int, np.argwhere(~np.atleast_1d(belief.is_valid()))[0]))
+        index = index[: len(belief.batch_shape)]
+        raise ValueError(
+            f"{element('belief', index)} is {belief[index]!r}, which cannot be compared. "
+            "A bad row under jit makes its posterior NaN; leave such rows out with mask=."
+        )
+    return arms
+
+
+def require_arms(name: str, shape: tuple[int, ...]) -> None:
+    """Raises unless the last axis has at least two arms."""
+    if not shape or shape[-1] < 2:
+        raise ValueError(f"{name} needs two or more arms on its last axis, but has shape {shape}.")
+
+
+def one_arm(arms: Continuous, index: Array | int) -> Continuous:
+    """The same arm of every experiment."""
+    return jax.tree.map(lambda values: values[..., index], arms)
+
+
+def standings(arms: Continuous, offsets: Array, minimize: bool) -> Array:
+    """Offsets on one scale, on which better is higher. Values that round alike do not tie."""
+    first = jax.tree.map(lambda values: values[..., :1], arms)
+    return first._rebased(offsets, arms) * (-1 if minimize else 1)
+
+
+@jit
+def _arms(belief: Any) -> tuple[Continuous, Array]:
+    valid = belief.is_valid()
+    belief = belief.expand(belief.batch_shape).spoiled(~valid)
+    if isinstance(belief, Dirichlet):
+        # The categories are these Gammas over their sum, which has mean 1 and is independent of
+        # them. Order, ratios and expected differences are therefore exactly the same.
+        rate = jnp.broadcast_to(belief.strength[..., None], belief.concentration.shape)
+        arms = Gamma.unchecked(concentration=belief.concentration, rate=rate)
+    else:
+        arms = belief._marginals()[0] if isinstance(belief, NormalInverseGamma) else belief
+    return arms.spoiled(~arms.is_valid().all(-1)), valid.all()

@@ -1,0 +1,146 @@
+"""How much better one arm is than another."""
+
+import abc
+import math
+import operator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.scipy.special import ndtri
+
+from bayesjax._core.pytree import field
+from bayesjax.decisions.arms import checked_arms, one_arm
+from bayesjax.families import Dirichlet
+from bayesjax.laws import Continuous, Density, Law, probability_beyond
+from bayesjax.special import NODES, find_root, forward_differentiated, map_elements
+
+
+def lift(belief: Density, control: int = 0, treatment: int = 1, *, relative: bool = True) -> "Lift":
+    """The distribution of one arm's gain over another, with `cdf`, `sf`, `quantile` and `interval`.
+
+    Args:
+        belief: the arms, as for `probability_best`.
+        control: the index of the arm to compare against.
+        treatment: the index of the other arm.
+        relative: whether the gain is (treatment − control) / |control|, or the plain difference.
+
+    Example:
+        >>> import bayesjax as bj
+        >>> gain = lift(bj.Beta([51, 68], [951, 934]))
+        >>> print(f"{gain.sf(0.1):.3f}", [round(float(end), 3) for end in gain.interval(0.95)])
+        0.860 [-0.06, 0.91]
+    """
+    arms = checked_arms(belief)
+    count = arms.batch_shape[-1]
+    for name, index in {"control": control, "treatment": treatment}.items():
+        if not -count <= operator.index(index) < count:
+            raise IndexError(f"{name} = {index} is out of range for {count} arms.")
+    if control % count == treatment % count:
+        raise ValueError(f"control and treatment are both arm {control % count}.")
+    if isinstance(belief, Dirichlet) and not relative:
+        raise ValueError(
+            "The categories of one Dirichlet are not independent, and only their relative lift "
+            "is available. For their difference, use belief.sample()."
+        )
+    kind = RelativeLift if relative else AbsoluteLift
+    return kind.unchecked(control=one_arm(arms, control), treatment=one_arm(arms, treatment))
+
+
+class Lift(Law):
+    """The gain of `treatment` over `control`, as `lift` returns it."""
+
+    control: Continuous = field()
+    treatment: Continuous = field()
+
+    @abc.abstractmethod
+    def _gain_and_shift(self, value: Array) -> tuple[Any, Any]:
+        """A lift of `value` as the arguments of `Continuous._lifted`."""
+
+    @abc.abstractmethod
+    def _centre_and_spread(self, *typical: Array) -> tuple[Array, Array]:
+        """A rough lift and its spread, from the same for the control and for the treatment."""
+
+    def _tail(self, value: Array, upper: Array) -> Array:
+        return map_elements(_tails, self, value, upper, cost=2 * NODES)
+
+    def _quantile(self, p: Array, upper: Array) -> Array:
+        return map_elements(lambda law, p: law._solve(p, upper), self, p, cost=2 * NODES)
+
+    def _solve(self, p: Array, upper: Array) -> Array:
+        inside, info = (p > 0) & (p < 1), jnp.finfo(p.dtype)
+        side = upper != (p > 0.5)
+        target = ndtri(jnp.where(inside, jnp.minimum(p, 1 - p), 0.5))
+        sign = jnp.where(side, -1.0, 1.0)
+        typical = (*_typical(self.control), *_typical(self.treatment))
+        centre, spread = jax.lax.stop_gradient(self._centre_and_spread(*typical))
+
+        def value_at(x: Array) -> Array:
+            # Nearly linear for a normal lift, yet a heavy tail is a few steps away.
+            return centre + 4 * spread * jnp.sinh((x + jax.lax.stop_gradient(sign * target)) / 4)
+
+        def miss(x: Array) -> Array:
+            tail = jnp.clip(_tails(self, value_at(x), side), info.tiny, 1 - info.eps)
+            return sign * (ndtri(tail) - target)
+
+        shape = jnp.broadcast_shapes(self.batch_shape, p.shape)
+        value = value_at(find_root(miss, shape, 2.8 * info.maxexp, info.eps**0.55))
+        low, high = self.bounds
+        return jnp.where(inside, jnp.clip(value, low, high), jnp.where(side, high, low))
+
+    def _one_tail(self, value: Array, upper: Array) -> Array:
+        def move(offset: Array) -> Array:
+            return self.control._lifted(offset, *self._gain_and_shift(value))
+
+        low, high = self.bounds
+        tail = probability_beyond(self.control, self.treatment, upper, 1e-3, move)
+        return jnp.where((value > low) & (value < high), tail, (value <= low) == upper)
+
+
+class AbsoluteLift(Lift):
+    """treatment − control."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        low, high = self.control.bounds
+        return low - high, high - low
+
+    def _gain_and_shift(self, value: Array) -> tuple[float, Array]:
+        return 0.0, value
+
+    def _centre_and_spread(self, *typical: Array) -> tuple[Array, Array]:
+        base, base_spread, other, other_spread = typical
+        return other - base, jnp.hypot(base_spread, other_spread)
+
+
+class RelativeLift(Lift):
+    """(treatment − control) / |control|."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -1.0 if self.control.bounds[0] == 0 else -math.inf, math.inf
+
+    def _gain_and_shift(self, value: Array) -> tuple[Array, float]:
+        return value, 0.0
+
+    def _centre_and_spread(self, *typical: Array) -> tuple[Array, Array]:
+        base, base_spread, other, other_spread = typical
+        size = jnp.hypot(base, base_spread)
+        return (other - base) / size, jnp.hypot(base_spread * (other / size), other_spread) / size
+
+
+def _typical(arm: Continuous) -> tuple[Array, Array]:
+    """A central value, and roughly its standard deviation."""
+    zero = jnp.zeros(())
+    return arm._value(zero), jnp.exp(arm._log_slope(zero)) * arm._standard.width
+
+
+@forward_differentiated
+def _tails(law: Lift, value: Array, upper: Array) -> Array:
+    leaves, structure = jax.tree.flatten(law)
+
+    def one(value: Array, upper: Array, *leaves: Array) -> Array:
+        return jax.tree.unflatten(structure, leaves)._one_tail(value, upper)
+
+    return jnp.vectorize(one)(*jnp.broadcast_arrays(value, upper, *leaves))

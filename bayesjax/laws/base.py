@@ -1,0 +1,83 @@
+"""Tail probabilities and quantiles, written once for every distribution."""
+
+import abc
+import functools
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from bayesjax._core.arrays import Data, Shape
+from bayesjax._core.checks import NUMBER, PROBABILITY, broadcast_shape, checked
+from bayesjax._core.pytree import Batched
+
+
+class Law(Batched, abc.ABC):
+    """A batch of distributions. A joint one answers for each of its marginals.
+
+    Arguments broadcast against the batch by NumPy's rules, and against the categories too where
+    there are any.
+    """
+
+    @property
+    def event_shape(self) -> Shape:
+        """The shape of one value."""
+        return ()
+
+    @property
+    def bounds(self) -> tuple[Any, Any]:
+        """The least and the greatest value."""
+        return -math.inf, math.inf
+
+    def cdf(self, value: Data) -> Any:
+        """P(X ≤ value)."""
+        return ask(self, "_tail", self._checked_value(value), False)
+
+    def sf(self, value: Data) -> Any:
+        """P(X > value), which keeps its digits where 1 − cdf would be 0."""
+        return ask(self, "_tail", self._checked_value(value), True)
+
+    def quantile(self, p: Data) -> Any:
+        """The least value whose cdf reaches `p`."""
+        return ask(self, "_quantile", checked("p", p, PROBABILITY), False)
+
+    def interval(self, mass: Data = 0.95) -> tuple[Any, Any]:
+        """(lower, upper), with half of the remaining probability on each side."""
+        tail = (1 - checked("mass", mass, PROBABILITY)) / 2
+        return ask(self, "_quantile", tail, False), ask(self, "_quantile", tail, True)
+
+    def _checked_value(self, value: Data) -> Any:
+        return checked("value", value, NUMBER)
+
+    def _marginals(self) -> Any:
+        """A scalar `Law`, or a named tuple of them."""
+        return self
+
+    def _tail(self, value: Array, upper: Array) -> Array:
+        """The sf if `upper`, else the cdf."""
+        raise NotImplementedError(f"{type(self).__name__} has no cdf.")
+
+    def _quantile(self, p: Array, upper: Array) -> Array:
+        """The value with probability `p` above it if `upper`, else below it."""
+        raise NotImplementedError(f"{type(self).__name__} has no quantiles.")
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def ask(law: Law, method: str, argument: Any, *options: Any) -> Any:
+    """Calls a method of each marginal. The answer is NaN where either side is invalid."""
+
+    def answer(marginal: Law, argument: Array) -> Any:
+        shape = broadcast_shape(distribution=marginal.batch_shape, argument=argument.shape)
+        valid = jnp.broadcast_to(marginal.is_valid(), shape)
+        valid &= jnp.broadcast_to(argument == argument, shape)
+        result = getattr(marginal, method)(argument, *options)
+        return jax.tree.map(lambda part: jnp.where(valid, part, jnp.nan), result)
+
+    marginals = law.spoiled(~law.is_valid())._marginals()
+    if isinstance(marginals, Law):
+        return answer(marginals, argument)
+    arguments = argument if isinstance(argument, tuple) else [argument] * len(marginals)
+    answers = list(map(answer, marginals, arguments))
+    return jax.tree.map(lambda *parts: type(marginals)(*parts), *answers)

@@ -1,0 +1,90 @@
+"""What every belief about a parameter offers, conjugate or not."""
+
+import abc
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bayesjax._core.arrays import Data, Shape
+from bayesjax._core.checks import PROBABILITY, checked, checked_key, checked_shape, spoil
+from bayesjax.laws.base import Law, ask
+
+if TYPE_CHECKING:
+    from numpyro.distributions import Distribution
+
+
+class Density(Law):
+    """A batch of continuous distributions, with moments, a density and draws."""
+
+    @property
+    @abc.abstractmethod
+    def mean(self) -> Any:
+        """The mean of the parameter."""
+
+    @property
+    @abc.abstractmethod
+    def variance(self) -> Any:
+        """The variance of the parameter, or of each of its components."""
+
+    def log_prob(self, value: Data) -> Array:
+        """The log density at `value`, which broadcasts against the batch; −∞ off the support."""
+        value = self._checked_value(value)
+        shape = self.batch_shape
+        for part in jax.tree.leaves(value):
+            batch = part.shape[: part.ndim - len(self.event_shape)]
+            if batch + self.event_shape != part.shape:
+                raise ValueError(f"value must end in shape {self.event_shape}, not {part.shape}.")
+            shape = np.broadcast_shapes(shape, batch)
+        return _log_prob(self, value, shape + self.event_shape)
+
+    def hdi(self, mass: Data = 0.95) -> tuple[Any, Any]:
+        """(lower, upper) of the shortest interval that holds `mass`.
+
+        Where the density only falls or only rises, the interval touches the end of the support.
+        For a U shape the region of highest density is two pieces; this is still the shortest
+        single interval, which touches the heavier end (the lower one in a tie). For a uniform
+        density it is the central interval.
+        """
+        return ask(self, "_hdi", checked("mass", mass, PROBABILITY))
+
+    def sample(self, key: Array, sample_shape: int | Sequence[int] = ()) -> Any:
+        """Independent draws, of shape `sample_shape + batch_shape + event_shape`.
+
+        They are reparameterised: gradients pass through them to the hyperparameters.
+        """
+        return self._drawn("_sample", key, sample_shape)
+
+    def to_numpyro(self) -> "Distribution":
+        """This distribution for `numpyro.sample`, keeping its own density, cdf and sampler."""
+        from bayesjax.distributions import to_numpyro
+
+        return to_numpyro(self)
+
+    def _drawn(self, method: str, key: Array, sample_shape: int | Sequence[int]) -> Any:
+        return _draw(self, method, checked_key(key), checked_shape("sample_shape", sample_shape))
+
+    @abc.abstractmethod
+    def _log_prob(self, value: Any) -> Array: ...
+
+    def _sample(self, key: Array) -> Any:
+        """One draw for each element of the batch."""
+        raise NotImplementedError(f"{type(self).__name__} has no sampler.")
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _log_prob(density: Density, value: Any, shape: Shape) -> Array:
+    value = jax.tree.map(lambda part: jnp.broadcast_to(part, shape), value)
+    density = density.expand(shape[: len(shape) - len(density.event_shape)])
+    return spoil(density._log_prob(value), ~density.is_valid())
+
+
+@functools.partial(jax.jit, static_argnums=(1, 3))
+def _draw(density: Density, method: str, key: Array, sample_shape: Shape) -> Any:
+    density = density.expand(sample_shape + density.batch_shape)
+    draws = getattr(density, method)(key)
+    return jax.tree.map(lambda part: spoil(part, ~density.is_valid()), draws)

@@ -1,0 +1,99 @@
+"""Symmetric distributions with a location and a scale."""
+
+from typing import Any, Self
+
+import jax.numpy as jnp
+from jax import Array
+
+from bayesjax._core.arrays import Data
+from bayesjax._core.checks import POSITIVE, REAL, SCALE
+from bayesjax._core.pytree import field, jit
+from bayesjax.laws.continuous import Continuous
+from bayesjax.special import AsinhT, over_positive, within_exp_range
+
+
+class Located(Continuous):
+    """The distribution of loc + scale · score. The offset is the score unless a subclass says."""
+
+    loc: Array
+    scale: Array
+
+    def _score(self, offset: Array) -> Array:
+        return offset
+
+    def _of_score(self, score: Array) -> Array:
+        return score
+
+    def _stretched(self, offset: Array, factor: Any, shift: Any) -> Array:
+        """The offset whose score is factor · score + shift."""
+        return factor * offset + shift
+
+    def _value(self, offset: Array) -> Array:
+        return self.loc + self.scale * self._score(offset)
+
+    def _offset(self, value: Array) -> Array:
+        return self._of_score((value - self.loc) / self.scale)
+
+    def _log_slope(self, offset: Array) -> Array:
+        return jnp.log(self.scale)
+
+    def _rebased(self, offset: Array, source: Self) -> Array:
+        shift = (source.loc - self.loc) / self.scale
+        return self._stretched(offset, source.scale / self.scale, shift)
+
+    def _lifted(self, offset: Array, gain: Any, shift: Any) -> Array:
+        gain = jnp.where(self._value(offset) < 0, -gain, gain)
+        return self._stretched(offset, 1 + gain, (gain * self.loc + shift) / self.scale)
+
+    def _hdi(self, mass: Array) -> tuple[Array, Array]:
+        unit = self._replace(loc=jnp.zeros(()), scale=jnp.ones(()))
+        score = unit._quantile((1 - mass) / 2, jnp.asarray(True))
+        loc, scale, score = jnp.broadcast_arrays(self.loc, self.scale, score)
+        return loc - scale * score, loc + scale * score
+
+
+class StudentT(Located):
+    """p(x) ∝ (1 + ((x − loc) / scale)² / df)^−(df + 1)/2: a normal whose variance is uncertain.
+
+    The mean and variance are NaN where df is at most 1. The variance is ∞ up to df = 2.
+
+    Example:
+        >>> print(f"{StudentT(df=10.0, loc=0.0, scale=1.0).quantile(0.975):.6f}")
+        2.228139
+    """
+
+    df: Array = field(POSITIVE)
+    loc: Array = field(REAL)
+    scale: Array = field(SCALE)
+
+    def __init__(self, df: Data, loc: Data, scale: Data) -> None:
+        self._assign(df=df, loc=loc, scale=scale)
+
+    @property
+    @jit
+    def mean(self) -> Array:
+        return jnp.where(self.df > 1, self.loc, jnp.nan)
+
+    @property
+    @jit
+    def variance(self) -> Array:
+        return jnp.where(self.df > 1, over_positive(self.scale**2 * self.df, self.df - 2), jnp.nan)
+
+    @property
+    def _standard(self) -> AsinhT:
+        return AsinhT(self.df)
+
+    def _score(self, offset: Array) -> Array:
+        return jnp.sinh(offset)
+
+    def _of_score(self, score: Array) -> Array:
+        return jnp.arcsinh(score)
+
+    def _stretched(self, offset: Array, factor: Any, shift: Any) -> Array:
+        # Far out, a score is an exponential, and offsets simply add.
+        bounded = within_exp_range(offset)
+        moved = jnp.arcsinh(factor * jnp.sinh(bounded) + shift)
+        return moved + jnp.sign(factor) * (offset - bounded)
+
+    def _log_slope(self, offset: Array) -> Array:
+        return jnp.logaddexp(offset, -offset) + jnp.log(self.scale / 2)

@@ -1,0 +1,123 @@
+"""Distributions of a positive number, whose offset is its logarithm."""
+
+import abc
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import jax.numpy as jnp
+from jax import Array
+
+from bayesjax._core.arrays import Data
+from bayesjax._core.checks import POSITIVE
+from bayesjax._core.pytree import field, jit
+from bayesjax.laws.continuous import Continuous
+from bayesjax.special import (
+    LogF,
+    LogInverseGamma,
+    log_cross_ratio,
+    log_factor,
+    log_ratio,
+    over_positive,
+    times_exp,
+    within_exp_range,
+)
+
+
+class Positive(Continuous):
+    """The distribution of unit · exp(offset)."""
+
+    @property
+    @abc.abstractmethod
+    def _unit(self) -> tuple[Array, Array]:
+        """The value at offset 0, as a numerator and a denominator, so that it is not rounded."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return 0.0, math.inf
+
+    def sample_log(self, key: Array, sample_shape: int | Sequence[int] = ()) -> Array:
+        """The logs of `sample`'s draws, which stay finite where a tiny concentration's do not."""
+        return self._drawn("_sample_log", key, sample_shape)
+
+    def _sample_log(self, key: Array) -> Array:
+        return self._standard.draw(key, self.batch_shape) + log_ratio(*self._unit)
+
+    def _value(self, offset: Array) -> Array:
+        return times_exp(jnp.divide(*self._unit), offset)
+
+    def _offset(self, value: Array) -> Array:
+        top, bottom = self._unit
+        return log_cross_ratio(bottom, value, top, 1.0)
+
+    def _log_slope(self, offset: Array) -> Array:
+        return offset + log_ratio(*self._unit)
+
+    def _rebased(self, offset: Array, source: Self) -> Array:
+        (top, bottom), (source_top, source_bottom) = self._unit, source._unit
+        return offset + log_cross_ratio(source_top, bottom, top, source_bottom)
+
+    def _lifted(self, offset: Array, gain: Any, shift: Any) -> Array:
+        bounded = within_exp_range(offset)
+        offset = jnp.where(shift == 0, offset, jnp.maximum(offset, bounded))
+        return offset + log_factor(gain + shift / jnp.divide(*self._unit) * jnp.exp(-bounded))
+
+
+class InverseGamma(Positive):
+    """p(x) ∝ x^−(concentration + 1) · exp(−scale / x): the belief about a normal variance.
+
+    The mean is ∞ where the concentration is at most 1, and the variance where it is at most 2.
+
+    Example:
+        >>> print(InverseGamma(3.0, 8.0).mean)
+        4.0
+    """
+
+    concentration: Array = field(POSITIVE)
+    scale: Array = field(POSITIVE)
+
+    def __init__(self, concentration: Data, scale: Data) -> None:
+        self._assign(concentration=concentration, scale=scale)
+
+    @property
+    @jit
+    def mean(self) -> Array:
+        return over_positive(self.scale, self.concentration - 1)
+
+    @property
+    @jit
+    def variance(self) -> Array:
+        return over_positive(self.mean**2, self.concentration - 2)
+
+    @property
+    def _standard(self) -> LogInverseGamma:
+        return LogInverseGamma(self.concentration)
+
+    @property
+    def _unit(self) -> tuple[Array, Array]:
+        return self.scale, self.concentration
+
+
+class Lomax(Positive):
+    """P(X > x) = (1 + x / scale)^−concentration: an exponential wait whose rate is uncertain."""
+
+    concentration: Array = field(POSITIVE)
+    scale: Array = field(POSITIVE)
+
+    @property
+    @jit
+    def mean(self) -> Array:
+        return over_positive(self.scale, self.concentration - 1)
+
+    @property
+    @jit
+    def variance(self) -> Array:
+        return over_positive(self.mean**2 * self.concentration, self.concentration - 2)
+
+    @property
+    def _standard(self) -> LogF:
+        return LogF(jnp.ones(()), self.concentration)
+
+    @property
+    def _unit(self) -> tuple[Array, Array]:
+        return self.scale, self.concentration

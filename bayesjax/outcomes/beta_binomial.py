@@ -1,0 +1,120 @@
+"""Successes in a number of trials whose probability is uncertain."""
+
+import functools
+from collections.abc import Callable
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bayesjax._core.arrays import Shape
+from bayesjax._core.checks import COUNT
+from bayesjax._core.pytree import field, jit
+from bayesjax.families import Beta, Dirichlet
+from bayesjax.laws import Law, probability_beyond
+from bayesjax.outcomes.discrete import Discrete
+from bayesjax.special import forward_differentiated, map_elements
+
+_MAX_SUMMED_TRIALS = 2000
+"""Beyond this, a quadrature is quicker than adding up the outcomes."""
+
+
+class BetaBinomial(Discrete):
+    """Binomial(trials, θ), with θ drawn from `belief`."""
+
+    belief: Beta = field()
+    trials: Array = field(COUNT)
+
+    @property
+    def bounds(self) -> tuple[int, Array]:
+        return 0, self.trials
+
+    @property
+    @jit
+    def mean(self) -> Array:
+        return self.trials * self.belief.mean
+
+    @property
+    @jit
+    def variance(self) -> Array:
+        return self.trials * (self.belief.strength + self.trials) * self.belief.variance
+
+    def _each(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:
+        return map_elements(function, self, argument, cost=256)
+
+    def _count_tail(self, count: Array, upper: Array) -> Array:
+        trials = jnp.maximum(lax.stop_gradient(self.trials), 1)
+        count = lax.stop_gradient(count)
+        return _tail(self.belief.alpha, self.belief.beta, count, trials - count, upper)
+
+
+class DirichletMultinomial(Law):
+    """Multinomial(trials, θ), with θ drawn from `belief`. Each count is beta-binomial."""
+
+    belief: Dirichlet = field()
+    trials: Array = field(COUNT)
+
+    @property
+    def event_shape(self) -> Shape:
+        return self.belief.event_shape
+
+    @property
+    def bounds(self) -> tuple[int, Array]:
+        return 0, self.trials
+
+    @property
+    @jit
+    def mean(self) -> Array:
+        return self._marginals().mean
+
+    @property
+    @jit
+    def variance(self) -> Array:
+        return self._marginals().variance
+
+    def _marginals(self) -> BetaBinomial:
+        law = self.expand(self.batch_shape)
+        return BetaBinomial.unchecked(belief=law.belief._marginals(), trials=law.trials[..., None])
+
+
+@forward_differentiated
+def _tail(*arguments: Array) -> Array:
+    """The tail at `count`, given (alpha, beta, count, trials − count, upper)."""
+    a, b, count, rest, upper = jnp.broadcast_arrays(*arguments)
+    few = count + rest <= _MAX_SUMMED_TRIALS
+    summed = _summed(a, b, jnp.where(few, count, 0), jnp.where(few, rest, 1), upper)
+
+    def with_quadrature() -> Array:
+        return jnp.where(few, summed, jnp.vectorize(_integrated)(a, b, count, rest, upper))
+
+    return lax.cond(few.all(), lambda: summed, with_quadrature)
+
+
+def _summed(a: Array, b: Array, count: Array, rest: Array, upper: Array) -> Array:
+    """Adds up the probabilities on both sides of `count`, relative to its own."""
+
+    def step(own: Array, other: Array, left: Array, right: Array, term: Array) -> Array:
+        ratio = left / (left - 1 + own) * ((right + other) / (right + 1))
+        return jnp.where(left > 0, term * ratio, 0)
+
+    def add(state: tuple[Array, ...]) -> tuple[Array, ...]:
+        moves, down, up, below, above = state
+        down = step(a, b, count - moves, rest + moves, down)
+        up = step(b, a, rest - moves, count + moves, up)
+        return moves + 1, down, up, below + down, above + up
+
+    one, longest = jnp.ones_like(a), jnp.max(jnp.maximum(count, rest), initial=0)
+    start: tuple[Array, ...] = (jnp.zeros(()), one, one, one, 0 * one)
+    *_, below, above = lax.while_loop(lambda state: state[0] < longest, add, start)
+    wanted, total = jnp.where(upper, above, below), below + above
+    return jnp.where(total == jnp.inf, wanted == jnp.inf, wanted / total)
+
+
+def _integrated(a: Array, b: Array, count: Array, rest: Array, upper: Array) -> Array:
+    """The count is at most k when θ lies below the (k + 1)th smallest of the trials' uniforms."""
+    pair = Beta.unchecked(alpha=a, beta=b), Beta.unchecked(alpha=count + 1, beta=rest)
+    swap = pair[1]._standard.width < pair[0]._standard.width
+    first, second = jax.tree.map(functools.partial(jnp.where, swap), pair[::-1], pair)
+    floor = float(jnp.finfo(a.dtype).tiny) ** 0.9
+    return probability_beyond(first, second, upper == swap, floor)

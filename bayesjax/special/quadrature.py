@@ -1,0 +1,80 @@
+"""Adaptive integration over the real line, for one problem. `vmap` makes a batch of them."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpy.polynomial import legendre
+
+NODES = 16
+"""How many points an integrand is given at a time."""
+
+_MAX_PANELS = 2000
+
+
+class _March(NamedTuple):
+    position: Array
+    step: Array
+    total: Array
+    sides_left: Array
+    panels: Array
+
+
+@functools.cache
+def _lobatto_rule() -> tuple[np.ndarray, np.ndarray]:
+    """Nodes on [0, 1], and the weights of the integral and of the last two Legendre terms.
+
+    The nodes include both ends, so no step in an integrand can hide between two panels.
+    """
+    inner = legendre.Legendre.basis(NODES - 1).deriv().roots()
+    nodes = np.concatenate([[-1], inner, [1]])
+    return (nodes + 1) / 2, np.linalg.inv(legendre.legvander(nodes, NODES - 1))[[0, -2, -1]]
+
+
+def integrate(
+    integrand: Callable[[Array], tuple[Array, Array, Array]], width: Array, floor: Array | float
+) -> Array:
+    """Marches out from 0 in panels as wide as the integrand allows, first right, then left.
+
+    Args:
+        integrand: from points to the values there, on the last axis, and to bounds on the
+            integral below and above each point. Values are not negative.
+        width: the size of the integrand's features near 0.
+        floor: the accuracy is relative to the sum of the integrals, or to this if it is larger.
+
+    Returns:
+        The integrals, or NaN if they do not converge.
+    """
+    nodes, weights = (jnp.asarray(part, float) for part in _lobatto_rule())
+    tolerance = max(1e-9, 20 * jnp.finfo(nodes.dtype).eps)
+    width = lax.stop_gradient(width)
+
+    def advance(march: _March) -> _March:
+        values, below, above = integrand(march.position + march.step * nodes)
+        panel, even, odd = (values @ row * abs(march.step) for row in weights)
+        scale = jnp.maximum(march.total.sum() + panel.sum(), floor)
+        error = (abs(even) + abs(odd)).max() / (tolerance * scale)
+        accepted = ~(error > 1)
+        beyond = jnp.where(march.step > 0, above[-1], below[-1])
+        finished = accepted & ~(beyond > 1e-3 * tolerance * scale)
+        stretch = jnp.clip(0.9 * error ** jnp.where(accepted, -1 / 15, -1 / 10), 0.1, 4)
+        return _March(
+            jnp.where(finished, 0, march.position + accepted * march.step),
+            jnp.where(finished, -2 * width, march.step * lax.stop_gradient(stretch)),
+            march.total + jnp.where(accepted, panel, 0),
+            march.sides_left - finished,
+            march.panels + 1,
+        )
+
+    zero, count = jnp.zeros(()), jnp.zeros((), int)
+    total = jnp.zeros(jax.eval_shape(integrand, nodes)[0].shape[:-1])
+    end = lax.while_loop(
+        lambda march: (march.sides_left > 0) & (march.panels < _MAX_PANELS),
+        advance,
+        _March(zero, zero + 2 * width, total, count + 2, count),
+    )
+    return jnp.where(end.sides_left > 0, jnp.nan, end.total)
