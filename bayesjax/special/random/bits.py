@@ -19,6 +19,11 @@ _KEY_STEPS = np.uint32(0x9E3779B9), np.uint32(0xBB67AE85)
 _SINE_SERIES = tuple((-1) ** j / math.factorial(2 * j + 1) for j in range(11))
 
 
+def widest_unsigned() -> np.dtype:
+    """uint64, or uint32 in 32-bit mode."""
+    return jax.dtypes.canonicalize_dtype(np.uint64)
+
+
 def _multiply(word: Array, factor: np.uint32) -> tuple[Array, Array]:
     """The high and low 32 bits of a product."""
     product = word * factor
@@ -35,7 +40,7 @@ def _multiply(word: Array, factor: np.uint32) -> tuple[Array, Array]:
 def philox(key: Sequence[Array], counter: Sequence[Array]) -> Words:
     """Philox4x32-10: four random 32-bit words from a key of two and a counter of four."""
     # In 64-bit lanes, where they exist, one vector instruction gives both halves of a product.
-    a, b, c, d = (word.astype(jnp.uint) for word in counter)
+    a, b, c, d = (word.astype(widest_unsigned()) for word in counter)
     first, second = (jnp.broadcast_to(word, a.shape) for word in key)
     for _ in range(_ROUNDS):
         high_a, low_a = _multiply(a, _MULTIPLIERS[0])

@@ -29,8 +29,13 @@ def _propose(words: Words, concentration: Array) -> Array:
     margin = exponential + 3 * log_series_tail(w, log_root, 3, d)
     # An exponential has no memory, so the margin by which a proposal is accepted serves as E.
     shrinkage = jnp.minimum(margin / concentration, jnp.finfo(d.dtype).max)
-    value = log_growth(concentration, 2 / 3) + 3 * log_root - shrinkage
-    value = jnp.where((w > -1) & (margin >= 0), value, jnp.nan)
+    # At a = 1, where flat priors put many elements, the draw is E itself and is never rejected.
+    plain = concentration == 1
+    base = jnp.where(plain, exponential, concentration)
+    growth = log_growth(base, jnp.where(plain, 1 - exponential, 2 / 3))
+    value = jnp.where((w > -1) & (margin >= 0), growth + 3 * log_root - shrinkage, jnp.nan)
+    value = jnp.where(plain, -growth, value)
+    # An invalid element is accepted at once, so that it costs no further passes.
     return jnp.where(_is_valid(concentration), value, 0.0)
 
 

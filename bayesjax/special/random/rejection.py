@@ -6,12 +6,13 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bayesjax.special.random.bits import draw_seed, random_words
+from bayesjax.special.random.bits import draw_seed, random_words, widest_unsigned
 
 # At most 64 elements take turns, and each pass accepts over half: no real run comes near this.
 _MAX_PASSES = 1000
 # Up to here, redrawing every element costs less than finding the rejects, and compiles faster.
 _FEW = 64
+# Words of pending flags in a row; see `_as_rows`.
 _LANES = 16
 
 Proposal = Callable[..., Array]
@@ -45,8 +46,8 @@ def _pack(flags: Array) -> Array:
     """Each row of flags as an unsigned integer, the first flag in the highest bit."""
     # In halves, since XLA writes the input of a reduction longer than 32 out to memory.
     halves = flags.reshape(len(flags), 2, -1)
-    bits = 1 << jnp.arange(flags.shape[1] - 1, -1, -1, dtype=jnp.uint).reshape(1, 2, -1)
-    packed = lax.reduce(jnp.where(halves, bits, 0), jnp.uint(0), lax.bitwise_or, [2])
+    bits = 1 << jnp.arange(flags.shape[1] - 1, -1, -1, dtype=widest_unsigned()).reshape(1, 2, -1)
+    packed = lax.reduce(jnp.where(halves, bits, 0), bits.dtype.type(0), lax.bitwise_or, [2])
     return packed[:, 0] | packed[:, 1]
 
 
@@ -62,7 +63,7 @@ def _redraw_rejects(attempt: Callable[[Array, Array], Array], rows: Array) -> Ar
         # pass, XLA would split it into several loops and compute the bits again in each.
         pending, proposed, draws = state
         draws = draws.ravel().at[first(pending)].set(proposed, mode="drop").reshape(rows.shape)
-        later = (~jnp.uint(0) >> 1) >> lax.clz(pending)
+        later = (~jnp.zeros_like(pending) >> 1) >> lax.clz(pending)
         pending = jnp.where(jnp.isnan(proposed), pending, pending & later)
         return pending, attempt(number, first(pending)), draws
 
@@ -89,7 +90,7 @@ def rejection_sample(
     if size == 0:
         return jnp.zeros(shape)
     seed = draw_seed(key)
-    width = size if size <= _FEW else jnp.iinfo(jnp.uint).bits
+    width = size if size <= _FEW else jnp.iinfo(widest_unsigned()).bits
     rows = lax.optimization_barrier([_as_rows(parameter, width) for parameter in parameters])
 
     def attempt_all(number: Array, method: Proposal) -> Array:
@@ -99,6 +100,7 @@ def rejection_sample(
         return jnp.where(jnp.isnan(draws), attempt_all(number, propose), draws)
 
     def attempt(number: Array, index: Array) -> Array:
+        # The barrier keeps the gathers out of the proposal's loop.
         chosen = [parameter.ravel().at[index].get(mode="clip") for parameter in parameters]
         return propose(random_words(seed, number, index), *lax.optimization_barrier(chosen))
 
