@@ -6,10 +6,10 @@ import platform
 
 import jax
 
-from benchmarks import evidence, fits, updates
+from benchmarks import answers, decisions, evidence, fits, updates
 from benchmarks.harness import run
 
-JOBS = updates.JOBS | evidence.JOBS | fits.JOBS
+JOBS = updates.JOBS | evidence.JOBS | fits.JOBS | answers.JOBS | decisions.JOBS
 
 
 def milliseconds(seconds: float) -> str:
@@ -34,7 +34,7 @@ def main() -> None:
         timing = run(job, arguments.seconds)
         peers = "; ".join(f"{peer} {milliseconds(time)}" for peer, time in timing.others.items())
         missed = ", missed" if job.target and timing.ratio < job.target else ""
-        target = f"{job.target:.2g}x{missed}" if job.target else ""
+        target = f"{job.target:.3g}x{missed}" if job.target else ""
         cold, warm = milliseconds(timing.cold), milliseconds(timing.warm)
         print(
             f"| {name} | {cold} | {warm} | {peers} | {timing.ratio:.3g}x | {target} |", flush=True

@@ -20,6 +20,8 @@ class Job:
         target: the least wanted ratio of the fastest peer's time to ours, if there is one.
         also: peers that are shown but not counted in the ratio.
         calls: how many calls make one timing, for work too short to time alone.
+        digest: reduces a result to what must agree, where results are random.
+        peer_share: the part of the work that a very slow peer is given. Its time is scaled up.
     """
 
     ours: Call
@@ -29,6 +31,8 @@ class Job:
     rtol: float = 1e-12
     atol: float = 0.0
     calls: int = 1
+    digest: Callable[[Any], Any] = lambda result: result
+    peer_share: float = 1.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,9 +57,9 @@ def run(job: Job, budget: float) -> Timing:
     jax.clear_caches()
     cold = _seconds(job.ours)
     others = job.peers | job.also
-    ours = jax.tree.leaves(job.ours())
+    ours = jax.tree.leaves(job.digest(job.ours()))
     for name, call in others.items():
-        for mine, theirs in zip(ours, jax.tree.leaves(call()), strict=True):
+        for mine, theirs in zip(ours, jax.tree.leaves(job.digest(call())), strict=True):
             np.testing.assert_allclose(mine, theirs, job.rtol, job.atol, err_msg=name)
     del ours
 
@@ -67,4 +71,5 @@ def run(job: Job, budget: float) -> Timing:
             times[name].append(_seconds(call, job.calls))
     medians = {name: statistics.median(values) for name, values in times.items()}
     warm = medians.pop("bayesjax")
+    medians = {name: seconds / job.peer_share for name, seconds in medians.items()}
     return Timing(cold, warm, medians, min(medians[name] for name in job.peers) / warm)

@@ -1,6 +1,7 @@
 """Turns whatever a user holds into a numeric array, without losing or inventing a value."""
 
 import decimal
+import math
 import numbers
 from typing import Any, TypeAlias
 
@@ -15,6 +16,8 @@ Data: TypeAlias = Any
 
 AnyArray: TypeAlias = np.ndarray | jax.Array
 Shape: TypeAlias = tuple[int, ...]
+
+ALIGNMENT = 64
 
 _READY = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "u1", "u2", "f4", "f8"]))
 
@@ -43,6 +46,13 @@ def as_array(name: str, value: Data) -> AnyArray:
         return value.astype(np.float32 if value.dtype.itemsize <= 4 else np.float64)
     example = f" such as {value.flat[0]!r}" if isinstance(value, np.ndarray) and value.size else ""
     raise _not_numbers(name, f"it holds {value.dtype} values{example}")
+
+
+def aligned_empty(shape: Shape, dtype: np.dtype) -> np.ndarray:
+    """An unfilled array that XLA's CPU backend can read in place."""
+    size = math.prod(shape) * dtype.itemsize
+    memory = np.empty(size + ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
 def element(name: str, index: Shape) -> str:

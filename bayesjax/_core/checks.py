@@ -12,8 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, device_put, dtypes, random
 
-from bayesjax._core.arrays import AnyArray, Data, Shape, as_array, element, is_traced
+from bayesjax._core.arrays import AnyArray, Data, Shape, aligned_empty, as_array, element, is_traced
 from bayesjax._core.precision import float_type
+
+_WORTH_ALIGNING = 2**12
 
 
 class Support(NamedTuple):
@@ -71,15 +73,25 @@ def require(ok: Any, name: str, values: AnyArray, requirement: str, remedy: str 
 
 def checked(name: str, value: Data, support: Support) -> Array:
     """`value` as a float array of our own. Outside `support` it raises, or if traced is NaN."""
+    array = checked_argument(name, value, support)
+    return array if is_traced(array) else device_put(array)
+
+
+def checked_argument(name: str, value: Data, support: Support) -> Any:
+    """As `checked`, but perhaps still in NumPy, which a kernel accepts more quickly."""
     array = as_array(name, value)
     if is_traced(array):
         floats = jnp.asarray(array).astype(float_type())
         return spoil(floats, ~support.contains(floats))
     # Always a copy: JAX may share a NumPy array's memory, which its owner can still change.
     with np.errstate(over="ignore"):
-        own = array.astype(float_type())
+        if isinstance(array, np.ndarray) and array.size > _WORTH_ALIGNING:
+            own: Any = aligned_empty(array.shape, float_type())
+            own[...] = array
+        else:
+            own = array.astype(float_type())
     require(support.contains(own), name, array, support.description)
-    return device_put(own)
+    return own
 
 
 def checked_key(key: Any) -> Array:

@@ -104,8 +104,8 @@ class Beta(SimplexFamily, Continuous):
         bounded = within_exp_range(offset)
         offset = jnp.where((shift == 0) & ((offset < 0) | (gain == 0)), offset, bounded)
         odds = self.alpha / self.beta * jnp.exp(bounded)
-        rise, fall = gain + shift * (1 + 1 / odds), gain * odds + shift * (1 + odds)
-        return offset + log_factor(rise) - log_factor(-fall)
+        rise = log_factor(gain + shift, shift / odds)
+        return offset + rise - log_factor(-shift, -(gain + shift) * odds)
 
     @property
     def _hdi_rule(self) -> tuple[Array, Array]:

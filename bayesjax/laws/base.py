@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.arrays import Data, Shape
-from bayesjax._core.checks import NUMBER, PROBABILITY, broadcast_shape, checked
+from bayesjax._core.checks import NUMBER, PROBABILITY, broadcast_shape, checked_argument
 from bayesjax._core.pytree import Batched
 
 
@@ -41,15 +41,15 @@ class Law(Batched, abc.ABC):
 
     def quantile(self, p: Data) -> Any:
         """The least value whose cdf reaches `p`."""
-        return ask(self, "_quantile", checked("p", p, PROBABILITY), False)
+        return ask(self, "_quantile", checked_argument("p", p, PROBABILITY), False)
 
     def interval(self, mass: Data = 0.95) -> tuple[Any, Any]:
         """(lower, upper), with half of the remaining probability on each side."""
-        tail = (1 - checked("mass", mass, PROBABILITY)) / 2
+        tail = (1 - checked_argument("mass", mass, PROBABILITY)) / 2
         return ask(self, "_quantile", tail, False), ask(self, "_quantile", tail, True)
 
     def _checked_value(self, value: Data) -> Any:
-        return checked("value", value, NUMBER)
+        return checked_argument("value", value, NUMBER)
 
     def _marginals(self) -> Any:
         """A scalar `Law`, or a named tuple of them."""

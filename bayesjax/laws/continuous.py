@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from bayesjax.laws.density import Density
 from bayesjax.special import Standard, find_root, map_elements
@@ -83,29 +83,30 @@ class Continuous(Density):
         return jnp.where(inside, value, jnp.where((p == 0) == upper, high, low))
 
     def _hdi(self, mass: Array) -> tuple[Array, Array]:
-        return map_elements(_shortest_interval, self, mass, cost=2)
+        return map_elements(_shortest_interval, self, mass, cost=4)
 
 
 def _shortest_interval(law: Continuous, mass: Array) -> tuple[Array, Array]:
     """Shares the excluded probability between the tails so that both ends are equally dense."""
-    upper, info = jnp.array([False, True]), jnp.finfo(mass.dtype)
+    info = jnp.finfo(mass.dtype)
     peaked, side = law._hdi_rule
     peaked &= mass < 1
     # With no mass at all, every share would give two equal ends.
     excluded = jnp.where(peaked, 1 - jnp.maximum(mass, info.eps ** (1 / 3)), 0.5)
 
-    def both_tails(logit: Array, total: Array) -> Array:
-        return jnp.stack([total * jax.nn.sigmoid(logit), total * jax.nn.sigmoid(-logit)])
+    def both_tails(logit: Array, total: Array) -> tuple[Array, Array]:
+        tails = jnp.stack([total * jax.nn.sigmoid(logit), total * jax.nn.sigmoid(-logit)])
+        return tails, jnp.array([False, True])
 
     def imbalance(logit: Array) -> Array:
-        ends = jax.vmap(law._standard.inverse)(both_tails(logit, excluded), upper)
-        left, right = jax.vmap(law._log_density)(ends)
+        ends = both_tails(logit, excluded)
+        left, right = lax.map(lambda end: law._log_density(law._standard.inverse(*end)), ends)
         return jnp.where(peaked, left - right, logit)
 
     shape, limit = jnp.broadcast_shapes(law.batch_shape, mass.shape), 0.6 * info.maxexp
-    logit = find_root(imbalance, shape, limit, info.eps**0.7)
+    logit = find_root(imbalance, shape, limit, info.eps**0.55)
     # An end whose tail is too small to search for lies at the edge of the support.
     logit = jnp.where(abs(logit) > 0.99 * limit, jnp.sign(logit) * info.max, logit)
     logit = jnp.where(peaked, logit, side * info.max)
-    lower, higher = jax.vmap(law._value_beyond)(both_tails(logit, 1 - mass), upper)
+    lower, higher = lax.map(lambda end: law._value_beyond(*end), both_tails(logit, 1 - mass))
     return jnp.minimum(lower, higher), higher

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import Data, Shape
-from bayesjax._core.checks import PROBABILITY, checked, checked_key, checked_shape, spoil
+from bayesjax._core.checks import PROBABILITY, checked_argument, checked_key, checked_shape, spoil
 from bayesjax.laws.base import Law, ask
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Density(Law):
         single interval, which touches the heavier end (the lower one in a tie). For a uniform
         density it is the central interval.
         """
-        return ask(self, "_hdi", checked("mass", mass, PROBABILITY))
+        return ask(self, "_hdi", checked_argument("mass", mass, PROBABILITY))
 
     def sample(self, key: Array, sample_shape: int | Sequence[int] = ()) -> Any:
         """Independent draws, of shape `sample_shape + batch_shape + event_shape`.

@@ -60,7 +60,7 @@ class Positive(Continuous):
     def _lifted(self, offset: Array, gain: Any, shift: Any) -> Array:
         bounded = within_exp_range(offset)
         offset = jnp.where(shift == 0, offset, jnp.maximum(offset, bounded))
-        return offset + log_factor(gain + shift / jnp.divide(*self._unit) * jnp.exp(-bounded))
+        return offset + log_factor(gain, shift / jnp.divide(*self._unit) * jnp.exp(-bounded))
 
 
 class InverseGamma(Positive):

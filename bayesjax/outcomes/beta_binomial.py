@@ -43,6 +43,12 @@ class BetaBinomial(Discrete):
     def _each(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:
         return map_elements(function, self, argument, cost=256)
 
+    def _rough_quantile(self, p: Array, upper: Array) -> Array:
+        # A Beta with the same mean and variance is within a few counts at any scale.
+        shrink = jnp.maximum(self.trials - 1, 1) / (self.belief.strength + self.trials)
+        wider = jax.tree.map(lambda count: count * shrink, self.belief)
+        return self.trials * wider._value_beyond(p, upper)
+
     def _count_tail(self, count: Array, upper: Array) -> Array:
         trials = jnp.maximum(lax.stop_gradient(self.trials), 1)
         count = lax.stop_gradient(count)

@@ -26,6 +26,10 @@ class Discrete(Law):
     def _count_tail(self, count: Array, upper: Array) -> Array:
         """`_tail` at a whole number below the greatest value."""
 
+    def _rough_quantile(self, p: Array, upper: Array) -> Array:
+        """Where the search for a quantile starts."""
+        return self.mean
+
     def _each(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:
         """`function(self, argument)`, broadcast, and perhaps in blocks."""
         return map_elements(function, self, argument)
@@ -43,19 +47,19 @@ class Discrete(Law):
 
 
 def _search(law: Discrete, p: Array, upper: Any) -> Array:
-    """Bisects between the limits that Cantelli's inequality sets on a quantile."""
     info, greatest = jnp.finfo(p.dtype), law.bounds[1]
-    below, above = jnp.where(upper, 1 - p, p), jnp.where(upper, p, 1 - p)
-    inside, odds, sd = (p > 0) & (p < 1), jnp.sqrt(below / above), jnp.sqrt(law.variance)
-    high = jnp.minimum(jnp.ceil(law.mean + sd * odds), jnp.minimum(greatest, info.max / 4))
-    low = jnp.clip(jnp.floor(law.mean - sd / odds), 0, high)
+    inside = (p > 0) & (p < 1)
+    last = jnp.where(inside, 1.0, 0.0) * jnp.minimum(greatest, info.max / 4)
+    guess = jnp.ceil(law._rough_quantile(jnp.where(inside, p, 0.5), upper) - 0.5)
+    guess = jnp.broadcast_to(guess, jnp.broadcast_shapes(law.batch_shape, p.shape))
     # An exact tie, such as the median of ten equal outcomes, must not turn on rounding.
-    slack = info.eps**0.68 * jnp.minimum(below, above)
+    slack = info.eps**0.68 * jnp.minimum(p, 1 - p)
 
     def reaches(count: Array) -> Array:
         tail = law._count_tail(jnp.where(count < greatest, count, 0), upper)
         excess = jnp.where(upper, p - tail, tail - p)
         return jnp.where(jnp.isnan(tail), jnp.nan, excess >= -slack)
 
-    count = first_true(reaches, jnp.where(inside, low, 0), jnp.where(inside, high, 0))
-    return jnp.where((above == 0) & (law.mean > 0), greatest, count)
+    count = first_true(reaches, jnp.clip(guess, 0, jnp.maximum(last - 1, 0)), last)
+    at_top = jnp.where(inside, count == last, (p == 0) == upper)
+    return jnp.where(at_top & (law.mean > 0), greatest, count)

@@ -32,6 +32,12 @@ class NegativeBinomial(Discrete):
     def variance(self) -> Array:
         return self.mean * (1 + self.exposure / self.belief.rate)
 
+    def _rough_quantile(self, p: Array, upper: Array) -> Array:
+        # A Gamma with the same mean and variance is within a few counts at any scale.
+        rate = 1 / (1 + self.exposure / self.belief.rate)
+        concentration = jnp.maximum(self.mean * rate, 1e-6)
+        return Gamma.unchecked(concentration=concentration, rate=rate)._value_beyond(p, upper)
+
     def _count_tail(self, count: Array, upper: Array) -> Array:
         # The count is at most k when event k + 1 comes after the exposure ends.
         a, rate, idle = self.belief.concentration, self.belief.rate, self.exposure == 0

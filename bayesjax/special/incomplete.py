@@ -10,10 +10,13 @@ With no data-dependent loop, both vectorise, and no element is harder than anoth
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
 from numpy.polynomial import Chebyshev, Polynomial
 
 from bayesjax.special.arithmetic import polynomial, reciprocal
@@ -70,24 +73,41 @@ def tail_ratio(point: Point) -> Array:
     return top / jnp.where(central, sign, sign * fraction)
 
 
-def _continued_fraction(size: Array, q: Array, x: Array, bx: Array, slope: Array) -> Array:
+def _unrolled(function: Callable[..., Array]) -> Callable[..., Array]:
+    """Unrolls the loop of `function`, except in derivatives, which would take long to compile."""
+    rolled = functools.partial(function, unroll=False)
+    wrapped = jax.custom_jvp(lambda *arrays: function(*arrays, unroll=True))
+    wrapped.defjvp(lambda primals, tangents: jax.jvp(rolled, primals, tangents))
+    return wrapped
+
+
+@_unrolled
+def _continued_fraction(
+    size: Array, q: Array, x: Array, bx: Array, slope: Array, *, unroll: bool
+) -> Array:
     """Density over lower tail. Each level is multiplied through by its denominators."""
     inverse = reciprocal(size + q)
     first, step = size * inverse, q * inverse
-    shifted = {j: first + j * step for j in range(2 * _FRACTION_DEPTH + 2)}  # (a + j) / (a + 1)
 
-    top: Any = 0.0
-    bottom: Any = 1.0
-    for m in range(_FRACTION_DEPTH, 0, -1):
-        rest = m * (bx - m * x)
-        numerator = (shifted[m - 1] * x + bx * step) * rest
-        numerator *= shifted[2 * m + 1] * shifted[m - 1] * shifted.get(2 * m - 3, 1.0)
-        denominator = shifted[2 * m + 1] * (m * shifted[2 * m - 1] + rest * step)
-        denominator += shifted[2 * m - 1] * shifted[m] * (slope + 1 + m * (2 - x))
-        top, bottom = numerator * bottom, denominator * bottom + top
-        if m % 2:  # often enough not to overflow
-            top, bottom = top * reciprocal(bottom), 1.0
-    return first * (slope + 1) + top
+    def shifted(j: Array) -> Array:
+        """(a + j) / (a + 1)."""
+        return first + j * step
+
+    def level(m: Array) -> tuple[Array, Array]:
+        rest, before, after = m * (bx - m * x), shifted(2 * m - 1), shifted(2 * m + 1)
+        numerator = (shifted(m - 1) * x + bx * step) * rest * (after * shifted(m - 1))
+        denominator = after * (m * before + rest * step)
+        denominator += before * shifted(m) * (slope + 1 + m * (2 - x))
+        return numerator * shifted(abs(2 * m - 3)), denominator
+
+    def two_levels(below: Array, m: Array) -> tuple[Array, None]:
+        (inner_top, inner_bottom), (top, bottom) = level(m), level(m - 1)
+        inner_bottom += below
+        return top * inner_bottom * reciprocal(bottom * inner_bottom + inner_top), None
+
+    levels = np.arange(_FRACTION_DEPTH, 0, -2, dtype=slope.dtype)
+    below, _ = lax.scan(two_levels, jnp.zeros_like(slope), levels, unroll=unroll)
+    return first * (slope + 1) + below
 
 
 def _expansion(size: Array, p: Array, q: Array, score: Array) -> Array:

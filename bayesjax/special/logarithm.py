@@ -87,10 +87,12 @@ def within_exp_range(x: Array) -> Array:
     return jnp.where(abs(x) > limit, jnp.sign(x) * limit, x)
 
 
-def log_factor(change: Array) -> Array:
-    """log(1 + change), or −∞ where that factor is not positive."""
-    bounded = jnp.minimum(change, jnp.finfo(change.dtype).max / 4)
-    return jnp.where(change <= -1, -jnp.inf, log_growth(1.0, bounded))
+def log_factor(first: Array | float, second: Array) -> Array:
+    """log(1 + first + second), accurate near both 1 and 0; −∞ where that is not positive."""
+    change = first + second
+    factor = jnp.minimum((1 + first) + second, jnp.finfo(change.dtype).max / 4)
+    log = jnp.where(abs(change) < 0.5, log_growth(1.0, change), log_ratio(factor, 1.0))
+    return jnp.where(factor <= 0, -jnp.inf, log)
 
 
 def log_cross_ratio(a: Array, x: Array, b: Array, y: Array | float) -> Array:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 _MAX_STEPS = 200
+_FREE_STEPS = 6
 
 
 class _Search(NamedTuple):
@@ -24,8 +25,8 @@ def find_root(
 ) -> Array:
     """Where `function` crosses 0 upward, or ±limit if it does not; NaN if the search fails.
 
-    The search starts at 0 and expects a slope near 1. It takes secant steps while they halve the
-    value, and otherwise bisects. Derivatives are those of the exact root.
+    The search starts at 0 and expects a slope near 1. It takes secant steps, and after the first
+    few bisects whenever one fails to halve the value. Derivatives are those of the exact root.
     """
 
     def advance(search: _Search) -> _Search:
@@ -33,10 +34,14 @@ def find_root(
         low, high = jnp.where(value < 0, x, search.low), jnp.where(value > 0, x, search.high)
         slope = (value - search.previous_value) / (x - search.previous)
         secant = x - value / jnp.where(search.steps == 0, 1.0, slope)
-        trusted = (search.steps < 2) | (abs(value) <= abs(search.previous_value) / 2)
+        trusted = (search.steps < _FREE_STEPS) | (abs(value) <= abs(search.previous_value) / 2)
         far = jnp.sinh((jnp.arcsinh(low) + jnp.arcsinh(high)) / 2)
         middle = jnp.where(high - low < abs(x) + 1, (low + high) / 2, far)
         proposal = jnp.where(trusted & (secant > low) & (secant < high), secant, middle)
+        # A root beyond the limit shows at once there, where bisection would creep toward it.
+        edge = jnp.where(value < 0, high, low)
+        overshoots = (abs(edge) == limit) & (jnp.sign(edge) * secant >= limit) & (x != edge)
+        proposal = jnp.where(overshoots, edge, proposal)
         room = high - low > 4 * jnp.finfo(x.dtype).eps * (abs(x) + tolerance)
         active = search.active & (abs(value) > tolerance) & room
         settled = jnp.where(jnp.isnan(value), jnp.nan, x)
@@ -53,24 +58,27 @@ def find_root(
     )
 
 
-def first_true(test: Callable[[Array], Array], low: Array, high: Array) -> Array:
-    """The least whole number from `low` to `high` that passes a test, as all above it do."""
+def first_true(test: Callable[[Array], Array], guess: Array, last: Array | float) -> Array:
+    """The least whole number from 0 that passes a test, as `last` and all between them do.
 
-    def middle(low: Array, high: Array) -> Array:
-        # A bracket of many orders of magnitude is halved in the exponent.
-        geometric = jnp.sqrt(low + 1) * jnp.sqrt(high)
-        return jnp.floor(jnp.where(high > 1e3 * (low + 1), geometric, low + (high - low) / 2))
+    It strides away from `guess` until the answer is enclosed, then bisects. A test that gives
+    NaN makes the answer NaN.
+    """
+    eps = jnp.finfo(guess.dtype).eps
 
-    def is_open(bracket: tuple[Array, Array]) -> Array:
-        low, high = bracket
-        return high - low > high * jnp.finfo(high.dtype).eps
+    def is_open(low: Array, high: Array) -> Array:
+        return high * (1 - eps) > low
 
-    def halve(bracket: tuple[Array, Array]) -> tuple[Array, Array]:
-        (low, high), guess = bracket, middle(*bracket)
-        passed, moving = test(guess), is_open(bracket)
-        above = jnp.where(jnp.isnan(passed), jnp.nan, jnp.maximum(guess + 1, low))
-        low = jnp.where(moving & (passed != 1), above, low)
-        return low, jnp.where(moving & (passed == 1), guess, high)
+    def narrow(state: tuple[Array, ...]) -> tuple[Array, ...]:
+        low, high, probe, stride = state
+        passed, moving = test(probe), is_open(low, high)
+        low = jnp.where(moving & (passed != 1), probe + 1 + passed, low)
+        high = jnp.where(moving & (passed == 1), probe, high)
+        middle = jnp.floor(low + (high - low) / 2)
+        down, up = jnp.maximum(high - stride, middle), jnp.minimum(low + stride - 1, middle)
+        return low, high, jnp.where(passed == 1, down, up), 4 * stride
 
-    low, high = lax.while_loop(lambda bracket: is_open(bracket).any(), halve, (low, high))
-    return jnp.maximum(low, high)
+    zero = jnp.zeros_like(guess)
+    start: tuple[Array, ...] = (zero, zero + last, guess, jnp.ceil(eps * (guess + 1)))
+    low, high, *_ = lax.while_loop(lambda state: is_open(*state[:2]).any(), narrow, start)
+    return jnp.where(jnp.isnan(low + guess), jnp.nan, high)

@@ -15,9 +15,7 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from bayesjax._core.arrays import Shape
-
-_ALIGNMENT = 64
+from bayesjax._core.arrays import ALIGNMENT, Shape, aligned_empty
 
 
 @jax.tree_util.register_dataclass
@@ -34,19 +32,18 @@ class Window:
         """A window of `rows` rows that begins with `array`. Any further rows hold garbage."""
         shape = (rows, *array.shape[1:])
         dtype = jax.dtypes.canonicalize_dtype(array.dtype)
-        length = math.prod(shape) + _ALIGNMENT // dtype.itemsize
+        length = math.prod(shape) + ALIGNMENT // dtype.itemsize
         if array.shape == shape and array.dtype == dtype and array.flags.c_contiguous:
             address = array.ctypes.data
-            start, misfit = divmod(address % _ALIGNMENT, dtype.itemsize)
-            boundary = address - address % _ALIGNMENT
+            start, misfit = divmod(address % ALIGNMENT, dtype.itemsize)
+            boundary = address - address % ALIGNMENT
             # The margins, which no result uses, must lie on the array's own memory pages.
             ends = (address + array.nbytes - 1, boundary + length * dtype.itemsize - 1)
             if array.size and not misfit and len({end // mmap.PAGESIZE for end in ends}) == 1:
                 view = {"data": (boundary, True), "shape": (length,), "typestr": dtype.str}
                 lender = SimpleNamespace(__array_interface__=view, keep_alive=array)
                 return cls(np.asarray(lender), np.int32(start), shape)
-        memory = np.empty(length * dtype.itemsize + _ALIGNMENT, np.uint8)
-        buffer = memory[-memory.ctypes.data % _ALIGNMENT :][: length * dtype.itemsize].view(dtype)
+        buffer = aligned_empty((length,), dtype)
         np.copyto(buffer[: array.size].reshape(array.shape), array, casting="unsafe")
         return cls(buffer, np.int32(0), shape)
 
