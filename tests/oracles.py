@@ -105,7 +105,7 @@ def inverse_gamma_tails(a, scale, x):
 def student_tails(df, loc, scale, x):
     df, t = mp.mpf(df), (mp.mpf(x) - loc) / scale
     share = df / (df + t * t)
-    tail = beta_tails(df / 2, 0.5, share)[0] / 2
+    tail = beta_tails(df / 2, 0.5, share)[0] / 2 if share < 1 else mp.mpf(0.5)
     density = share ** ((df + 1) / 2) / (mp.beta(df / 2, 0.5) * mp.sqrt(df) * scale)
     return (*((tail, 1 - tail) if t < 0 else (1 - tail, tail)), density)
 

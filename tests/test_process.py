@@ -119,3 +119,21 @@ def test_memory_follows_the_groups_not_the_rows():
         assert count(size) == size
         assert peak_megabytes() - before < 50  # one float64 copy of x would take 400
     """)
+
+
+def test_float32_answers_keep_their_stated_accuracy():
+    run(
+        """
+        import numpy as np, bayesjax as bj
+        from scipy import stats
+
+        rng = np.random.default_rng(0)
+        a, b, p = np.float32([*10 ** rng.uniform(-2, 7, (2, 500)), rng.uniform(0.001, 0.999, 500)])
+        belief, peer = bj.Gamma(a, b), stats.gamma(a.astype(float), scale=1 / b.astype(float))
+        x = np.asarray(belief.quantile(p), float)
+        np.testing.assert_allclose(x, peer.ppf(p.astype(float)), rtol=1e-3, atol=1e-30)
+        np.testing.assert_allclose(belief.cdf(x), peer.cdf(x), atol=1e-5)
+        assert abs(bj.probability_best(bj.Beta([51, 68], [951, 934]))[1] - 0.9468295) < 1e-5
+        """,
+        JAX_ENABLE_X64="0",
+    )

@@ -92,3 +92,11 @@ def test_an_optax_step_on_a_model_raises_its_evidence():
     assert np.isnan(stepped(10.0))  # alpha is now negative
     outside = jax.tree.map(lambda field: field - 1.2, model)
     assert np.isnan(jax.grad(lambda m: m.log_evidence(statistics).sum())(outside).belief.alpha)
+
+
+def test_reshape_keeps_the_event_axes():
+    belief = bj.Dirichlet(np.arange(1.0, 13).reshape(4, 3)).reshape((-1, 2))
+    assert belief.batch_shape == (2, 2)
+    assert belief[1, 0].concentration.tolist() == [7, 8, 9]
+    with pytest.raises(ValueError, match="cannot reshape"):
+        belief.reshape(3)

@@ -134,6 +134,13 @@ class Batched:
             raise ValueError(f"Cannot expand batch shape {own} to {target}.")
         return self._map(lambda array, event: jnp.broadcast_to(array, target + event))
 
+    def reshape(self, shape: int | Sequence[int]) -> Self:
+        """The same elements in another batch shape. One length may be −1, as in NumPy."""
+        target = np.broadcast_to(False, self.batch_shape).reshape(shape).shape
+        return self.expand(self.batch_shape)._map(
+            lambda array, event: array.reshape(target + event)
+        )
+
     def __getitem__(self, index: Any) -> Self:
         """Indexes the batch axes. An index out of range raises, or if traced gives NaN."""
         parts = index if isinstance(index, tuple) else (index,)

@@ -86,10 +86,10 @@ def _probability_best(arms: Continuous, minimize: bool) -> Array:
         values = jnp.exp(tails.log_density) * slopes / beaten * all_beaten[None]
         return _oriented(values, all_beaten, 1 - all_beaten, minimize)
 
-    shares = integrate(integrand, leader._standard.width, floor=1.0)
+    shares = integrate(integrand, leader._standard.width, floor=1.0, exact_bounds=True)
     total = shares.sum()
     return jnp.where(
-        abs(total - 1) < 8 * jnp.finfo(total.dtype).eps ** 0.55, shares / total, jnp.nan
+        abs(total - 1) < 40 * jnp.finfo(total.dtype).eps ** 0.55, shares / total, jnp.nan
     )
 
 

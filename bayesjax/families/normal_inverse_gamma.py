@@ -14,6 +14,7 @@ from bayesjax.families.gamma import Gamma
 from bayesjax.families.normal import Normal, spread_of_groups
 from bayesjax.laws import InverseGamma, StudentT
 from bayesjax.special import LOG_TWO_PI, digamma_minus_log, log_growth, log_ratio, times_exp
+from bayesjax.special.random import normal
 from bayesjax.statistics import Moments
 
 
@@ -94,7 +95,7 @@ class NormalInverseGamma(Family):
     def _sample(self, key: Array) -> NormalParameters:
         (first, second), (loc, variance) = jax.random.split(key), self._marginals()
         offset = variance._standard.draw(first, self.batch_shape)
-        noise = times_exp(loc.scale * jax.random.normal(second, self.batch_shape), offset / 2)
+        noise = times_exp(loc.scale * normal(second, self.batch_shape), offset / 2)
         return NormalParameters(self.loc + noise, variance._value(offset))
 
     def _checked_value(self, value: Any) -> NormalParameters:

@@ -66,7 +66,8 @@ class Density(Law):
         return to_numpyro(self)
 
     def _drawn(self, method: str, key: Array, sample_shape: int | Sequence[int]) -> Any:
-        return _draw(self, method, checked_key(key), checked_shape("sample_shape", sample_shape))
+        key, sample_shape = checked_key(key), checked_shape("sample_shape", sample_shape)
+        return _draw(self, method, key, sample_shape)
 
     @abc.abstractmethod
     def _log_prob(self, value: Any) -> Array: ...

@@ -1,6 +1,5 @@
 """Normal data whose mean and variance are both unknown."""
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -9,6 +8,7 @@ from bayesjax.families import NormalInverseGamma, NormalParameters
 from bayesjax.laws import StudentT
 from bayesjax.models.base import Model
 from bayesjax.special import LOG_TWO_PI
+from bayesjax.special.random import normal
 from bayesjax.statistics import Moments, Schema
 
 
@@ -35,7 +35,7 @@ class NormalModel(Model[NormalInverseGamma, NormalStatistics]):
 
     def draw(self, key: Array, parameter: NormalParameters) -> Array:
         loc, variance = parameter
-        noise = jnp.sqrt(variance) * jax.random.normal(key, loc.shape)
+        noise = jnp.sqrt(variance) * normal(key, loc.shape)
         # A vague belief can overflow both terms, and ∞ − ∞ would be NaN.
         return jnp.where(jnp.isinf(loc), loc, loc + noise)
 

@@ -3,7 +3,6 @@
 import dataclasses
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -13,6 +12,7 @@ from bayesjax._core.pytree import field
 from bayesjax.families import Normal
 from bayesjax.models.base import Model
 from bayesjax.special import LOG_TWO_PI, log_ratio
+from bayesjax.special.random import normal
 from bayesjax.statistics import Moments, Schema
 
 
@@ -80,7 +80,7 @@ class NormalMeanModel(Model[Normal, NormalMeanStatistics]):
             )
 
     def draw(self, key: Array, parameter: Array, scale: Array | float = 1.0) -> Array:
-        return parameter + self._noise(scale) * jax.random.normal(key, parameter.shape)
+        return parameter + self._noise(scale) * normal(key, parameter.shape)
 
     def forecast(self, scale: Array | float = 1.0) -> Normal:
         spread = jnp.hypot(self.belief.scale, self._noise(scale))

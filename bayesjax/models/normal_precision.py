@@ -1,6 +1,5 @@
 """Normal data whose mean is known."""
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -11,6 +10,7 @@ from bayesjax.families import Gamma
 from bayesjax.laws import StudentT
 from bayesjax.models.base import Model
 from bayesjax.special import LOG_TWO_PI
+from bayesjax.special.random import normal
 from bayesjax.statistics import Moments, Schema
 
 
@@ -44,7 +44,7 @@ class NormalPrecisionModel(Model[Gamma, NormalPrecisionStatistics]):
         return -stats.count * LOG_TWO_PI / 2
 
     def draw(self, key: Array, parameter: Array) -> Array:
-        return self.loc + jax.random.normal(key, parameter.shape) / jnp.sqrt(parameter)
+        return self.loc + normal(key, parameter.shape) / jnp.sqrt(parameter)
 
     def forecast(self) -> StudentT:
         a, rate = self.belief.concentration, self.belief.rate

@@ -13,12 +13,7 @@ from jax.custom_derivatives import SymbolicZero
 
 _CPU_BLOCK = 2**17
 _ACCELERATOR_FACTOR = 2**6
-
-
-def broadcast(*trees: Any) -> Any:
-    """Gives every array that is not a scalar the one common shape."""
-    shape = np.broadcast_shapes(*map(jnp.shape, jax.tree.leaves(trees)))
-    return jax.tree.map(lambda x: jnp.broadcast_to(x, shape) if jnp.ndim(x) else x, trees)
+_LANES = 64
 
 
 def map_blocks(function: Callable[..., Any], *trees: Any, cost: int = 1) -> Any:
@@ -29,30 +24,45 @@ def map_blocks(function: Callable[..., Any], *trees: Any, cost: int = 1) -> Any:
     """
     leaves, structure = jax.tree.flatten(trees)
     rows = max((len(leaf) for leaf in leaves if jnp.ndim(leaf)), default=0)
-    values = _CPU_BLOCK * (1 if jax.default_backend() == "cpu" else _ACCELERATOR_FACTOR)
-    blocks = math.ceil(rows / max(1, values // cost))
+    blocks = math.ceil(rows / _block_rows(cost))
     if blocks < 2:
         return function(*trees)
-    size = math.ceil(rows / blocks)
-
-    def split(leaf: Array) -> Array:
-        # Repeated rows are as easy as the real ones, which zeros may not be.
-        padded = jnp.concatenate([leaf, leaf[: blocks * size - rows]])
-        return padded.reshape(blocks, size, *leaf.shape[1:])
 
     def run(parts: list[Array | None]) -> Any:
         merged = [leaf if part is None else part for leaf, part in zip(leaves, parts, strict=True)]
         return function(*jax.tree.unflatten(structure, merged))
 
-    results = lax.map(run, [split(leaf) if jnp.ndim(leaf) else None for leaf in leaves])
+    size = math.ceil(rows / blocks)
+    results = lax.map(run, [_folded(x, blocks, size) if jnp.ndim(x) else None for x in leaves])
     return jax.tree.map(lambda x: x.reshape(blocks * size, *x.shape[2:])[:rows], results)
 
 
 def map_elements(function: Callable[..., Any], *trees: Any, cost: int = 1) -> Any:
     """`map_blocks` for an elementwise `function` of arrays that broadcast to any shape."""
     shape = np.broadcast_shapes(*map(jnp.shape, jax.tree.leaves(trees)))
-    flat = jax.tree.map(lambda x: jnp.ravel(x) if jnp.ndim(x) else x, broadcast(*trees))
-    return jax.tree.map(lambda x: x.reshape(shape), map_blocks(function, *flat, cost=cost))
+    size = math.prod(shape)
+    # XLA does not vectorise a flat loop that its threads cannot share out evenly.
+    lanes = _LANES if size >= _LANES**2 else 1
+    blocks = max(1, math.ceil(size / lanes / _block_rows(cost * lanes)))
+    rows = blocks * math.ceil(size / lanes / blocks)
+
+    def arranged(x: Array) -> Array:
+        flat = jnp.broadcast_to(x, shape).ravel()
+        return _folded(flat, rows, lanes) if lanes > 1 else flat
+
+    trees = jax.tree.map(lambda x: arranged(x) if jnp.ndim(x) else x, trees)
+    results = map_blocks(function, *trees, cost=cost * lanes)
+    return jax.tree.map(lambda x: x.ravel()[:size].reshape(shape), results)
+
+
+def _block_rows(cost: int) -> int:
+    values = _CPU_BLOCK * (1 if jax.default_backend() == "cpu" else _ACCELERATOR_FACTOR)
+    return max(1, values // cost)
+
+
+def _folded(x: Array, count: int, size: int) -> Array:
+    """`x` in `count` parts of `size` rows. It is padded with real rows, as zeros may be hard."""
+    return jnp.concatenate([x, x[: count * size - len(x)]]).reshape(count, size, *x.shape[1:])
 
 
 def forward_differentiated(function: Callable[..., Any]) -> Callable[..., Any]:

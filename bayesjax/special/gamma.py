@@ -30,7 +30,7 @@ def _stirling_tail(inverse: Array) -> Array:
 
 
 @jax.jit
-def _tail_and_product(z: Array) -> tuple[Array, Array]:
+def tail_and_product(z: Array) -> tuple[Array, Array]:
     """δ(z + 8) and Q(z), whose factors pair up as (z + i)(z + 7 − i) = z(z + 7) + i(7 − i)."""
     inverse = reciprocal(z + 8)
     pair, step = (z * inverse) * ((z + 7) * inverse), inverse * inverse
@@ -55,8 +55,8 @@ def _digamma_remainder(z: Array) -> Array:
 
 @jax.custom_jvp
 def _log_rising(x: Array, k: Array, unit: Array) -> Array:
-    tail_before, product_before = _tail_and_product(x)
-    tail_after, product_after = _tail_and_product(x + k)
+    tail_before, product_before = tail_and_product(x)
+    tail_after, product_after = tail_and_product(x + k)
     value = (
         k * log_ratio(x + k + 8, unit)
         + ((x - 0.5) * log_growth(x + 8, k) - k)
@@ -108,7 +108,7 @@ def log_factorial(k: ArrayLike, unit: ArrayLike = 1.0) -> Array:
 
 def log_gamma_remainder(z: Array) -> Array:
     """log Γ(z) − (z·log z − z), which grows only as log z."""
-    tail, product = _tail_and_product(z)
+    tail, product = tail_and_product(z)
     # ½·log Z + log Q, in one logarithm.
     return (
         z * log_growth(z, 8.0)

@@ -30,13 +30,16 @@ def _lobatto_rule() -> tuple[np.ndarray, np.ndarray]:
 
     The nodes include both ends, so no step in an integrand can hide between two panels.
     """
-    inner = legendre.Legendre.basis(NODES - 1).deriv().roots()
+    inner = legendre.Legendre.basis(NODES - 1).deriv().roots().real
     nodes = np.concatenate([[-1], inner, [1]])
     return (nodes + 1) / 2, np.linalg.inv(legendre.legvander(nodes, NODES - 1))[[0, -2, -1]]
 
 
 def integrate(
-    integrand: Callable[[Array], tuple[Array, Array, Array]], width: Array, floor: Array | float
+    integrand: Callable[[Array], tuple[Array, Array, Array]],
+    width: Array,
+    floor: Array | float,
+    exact_bounds: bool = False,
 ) -> Array:
     """Marches out from 0 in panels as wide as the integrand allows, first right, then left.
 
@@ -45,6 +48,8 @@ def integrate(
             integral below and above each point. Values are not negative.
         width: the size of the integrand's features near 0.
         floor: the accuracy is relative to the sum of the integrals, or to this if it is larger.
+        exact_bounds: whether the bounds equal the sum of the integrals. They then reveal a peak
+            so narrow that it falls between the nodes.
 
     Returns:
         The integrals, or NaN if they do not converge.
@@ -57,7 +62,10 @@ def integrate(
         values, below, above = integrand(march.position + march.step * nodes)
         panel, even, odd = (values @ row * abs(march.step) for row in weights)
         scale = jnp.maximum(march.total.sum() + panel.sum(), floor)
-        error = (abs(even) + abs(odd)).max() / (tolerance * scale)
+        error = (abs(even) + abs(odd)).max()
+        if exact_bounds:
+            error = jnp.maximum(error, abs(panel.sum() - abs(below[-1] - below[0])) / 4)
+        error /= tolerance * scale
         accepted = ~(error > 1)
         beyond = jnp.where(march.step > 0, above[-1], below[-1])
         finished = accepted & ~(beyond > 1e-3 * tolerance * scale)

@@ -2,5 +2,6 @@
 
 from bayesjax.special.random.counts import binomial, multinomial, poisson
 from bayesjax.special.random.gamma import log_gamma_ratio
+from bayesjax.special.random.normal import normal
 
-__all__ = ["binomial", "log_gamma_ratio", "multinomial", "poisson"]
+__all__ = ["binomial", "log_gamma_ratio", "multinomial", "normal", "poisson"]

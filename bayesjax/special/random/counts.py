@@ -12,7 +12,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bayesjax.special.arithmetic import as_floats, reciprocal
-from bayesjax.special.gamma import _tail_and_product
+from bayesjax.special.gamma import tail_and_product
 from bayesjax.special.logarithm import log_growth
 from bayesjax.special.random.bits import Words, uniform
 from bayesjax.special.random.rejection import rejection_sample
@@ -45,7 +45,7 @@ def _scaled_poisson(count: Array, mean: Array, deviation: Array) -> tuple[Array,
 
     This is the identity for log Γ(count + 1) in `special.gamma`, with its large terms cancelled.
     """
-    tail, product = _tail_and_product(count + 1)
+    tail, product = tail_and_product(count + 1)
     step = deviation + 9
     logarithm = log_growth(mean, step)
     curvature = log_series_tail(step * reciprocal(mean), logarithm, 1, mean)

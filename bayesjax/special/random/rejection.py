@@ -1,5 +1,6 @@
 """Rejection sampling that redraws only the rejects."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -72,6 +73,22 @@ def _redraw_rejects(attempt: Callable[[Array, Array], Array], rows: Array) -> Ar
     return _repeat(lambda state: state[0], step, state)[2]
 
 
+def _checked_size(shape: tuple[int, ...]) -> int:
+    """Positions are 32-bit, and one that wrapped round would repeat a draw."""
+    if math.prod(shape) >= 2**31:
+        raise ValueError(f"One call draws fewer than 2**31 values, but the shape is {shape}.")
+    return math.prod(shape)
+
+
+def direct_sample(key: Array, draw: Proposal, shape: tuple[int, ...]) -> Array:
+    """`draw` of four arrays of random words, for a method that never rejects."""
+    size = _checked_size(shape)
+    positions = _positions((math.ceil(size / _FEW), _FEW))
+    return (
+        draw(random_words(draw_seed(key), jnp.uint32(0), positions)).ravel()[:size].reshape(shape)
+    )
+
+
 def rejection_sample(
     key: Array, propose: Proposal, *parameters: Array, direct: tuple[Array, Proposal] | None = None
 ) -> Array:
@@ -81,12 +98,12 @@ def rejection_sample(
         key: A JAX random key.
         propose: Takes four arrays of random words and the parameters, works element by element,
             and returns NaN for a reject.
-        parameters: Float arrays of one shape, with fewer than 2³¹ elements. Zeros are added as
+        parameters: Float arrays of one shape. Zeros are added as
             padding, and their draws should be accepted.
         direct: A mask of the elements that need no rejection, and a function like `propose` that
             draws them. That function returns NaN for the others.
     """
-    shape, size = parameters[0].shape, parameters[0].size
+    shape, size = parameters[0].shape, _checked_size(parameters[0].shape)
     if size == 0:
         return jnp.zeros(shape)
     seed = draw_seed(key)

@@ -8,6 +8,7 @@ from jax.scipy.special import ndtri
 from bayesjax.special.gamma import LOG_TWO_PI, log_rising
 from bayesjax.special.incomplete import mills_ratio
 from bayesjax.special.logarithm import exp_minus_one, log_growth, log_ratio
+from bayesjax.special.random import normal
 from bayesjax.special.standard.base import Standard, Tails
 from bayesjax.special.standard.log_f import LogF, LogGamma
 
@@ -23,7 +24,7 @@ class Gaussian(Standard):
         return jnp.where(upper, -1.0, 1.0) * ndtri(p)
 
     def _draw(self, key: Array, shape: tuple[int, ...]) -> Array:
-        return jax.random.normal(key, shape)
+        return normal(key, shape)
 
 
 class AsinhT(Standard):
@@ -64,7 +65,7 @@ class AsinhT(Standard):
     def _draw(self, key: Array, shape: tuple[int, ...]) -> Array:
         first, second = jax.random.split(key)
         log_precision = LogGamma(self.df / 2).draw(first, shape)
-        return _asinh_of_product(jax.random.normal(second, shape), -log_precision / 2)
+        return _asinh_of_product(normal(second, shape), -log_precision / 2)
 
 
 def _asinh_of_product(factor: Array, exponent: Array) -> Array:
