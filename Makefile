@@ -2,11 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 # Further requirements for a new environment, such as PINS='jax==0.10.0'.
 PINS ?=
+EXAMPLES = ab_test bandit coin new_york two_tables stock_order flights_hierarchy
 
-.PHONY: demo test lint bench
+.PHONY: demo examples test lint bench
 
 demo: $(VENV)/installed-examples
 	$(VENV)/bin/python examples/flights.py
+
+# Each one prints its results, and some draw a picture in plots/.
+examples: $(VENV)/installed-examples
+	set -e; for name in $(EXAMPLES); do $(VENV)/bin/python -m examples.$$name; done
 
 test: $(VENV)/installed-test
 	$(VENV)/bin/python -m pytest -q -n auto

@@ -6,10 +6,10 @@ import platform
 
 import jax
 
-from benchmarks import answers, decisions, evidence, fits, updates
+from benchmarks import answers, conditioning, decisions, evidence, fits, updates
 from benchmarks.harness import run
 
-JOBS = updates.JOBS | evidence.JOBS | fits.JOBS | answers.JOBS | decisions.JOBS
+JOBS = updates.JOBS | evidence.JOBS | fits.JOBS | answers.JOBS | decisions.JOBS | conditioning.JOBS
 
 
 def milliseconds(seconds: float) -> str:

@@ -13,6 +13,7 @@ import pytest
 
 import bayesjax as bj
 from tests.catalogue import assert_trees_close
+from tests.test_sites import assert_agrees_with_the_uncollapsed_model
 
 FOLDER = Path(os.environ.get("BAYESJAX_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -89,3 +90,9 @@ def test_normal_inverse_gamma():
     statistics = model.statistics(frame.log_radon, groups=frame.county.factorize()[0])
     belief = fitted_belief(model, statistics, reference)
     assert_trees_close(belief, [reference[key] for key in ("mu", "kappa", "a", "b")], rtol=1e-5)
+
+
+@pytest.mark.usefixtures("numpyro_broadcasting")
+def test_marginalize_agrees_with_the_uncollapsed_model_on_the_rat_tumours():
+    rats, _ = load("rat_tumours")
+    assert_agrees_with_the_uncollapsed_model(rats.tumours.to_numpy(), rats.rats.to_numpy())

@@ -10,11 +10,10 @@ import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import is_traced
-from bayesjax._core.checks import common_batch_shape
 from bayesjax._core.pytree import jit
 from bayesjax.families import Family
 from bayesjax.fitting.newton import Climb, Problem, climb
-from bayesjax.models.base import Model, aligned
+from bayesjax.models.base import Model, aligned, flat_increment, known_log_base
 from bayesjax.statistics import Statistics
 
 AnyModel = TypeVar("AnyModel", bound=Model)
@@ -28,7 +27,8 @@ class FitResult(NamedTuple, Generic[AnyModel]):
 
     Attributes:
         model: the model with the fitted prior as its belief.
-        log_evidence: the log marginal likelihood of all groups together.
+        log_evidence: the log marginal likelihood of all groups together. It is NaN for counts
+            known only by their mean.
         converged: whether the search ended because nothing was left to gain.
         at_boundary: whether it ended where the evidence is flat instead of at a peak, as under
             complete pooling. `model` is then close to the limit and `log_evidence` is the
@@ -76,7 +76,7 @@ def fit(model: AnyModel, stats: Statistics) -> FitResult[AnyModel]:
     if 0 in (model.batch_shape or stats.batch_shape):
         raise ValueError("There are no groups to fit a prior to.")
     family = type(model.belief)
-    increment = _increment(model, stats)
+    increment = flat_increment(model, stats)
     log_base, starts, (groups, size) = _survey(model, stats, increment)
     if not is_traced(size):
         _require_data(stats, log_base, size)
@@ -89,6 +89,8 @@ def fit(model: AnyModel, stats: Statistics) -> FitResult[AnyModel]:
         scouts = climb(starts, wanted, Problem(family.compress(sample), *sample_totals))
         starts, wanted = _shortlist(starts, scouts)
     result = _best(model, climb(starts, wanted, problem), log_base)
+    if getattr(stats, "log_base", 0) is None:
+        result = result._replace(log_evidence=result.log_evidence * jnp.nan)
 
     if not is_traced(result.converged) and not result.converged:
         warnings.warn(
@@ -100,21 +102,14 @@ def fit(model: AnyModel, stats: Statistics) -> FitResult[AnyModel]:
     return result
 
 
-def _increment(model: Model, stats: Statistics) -> Any:
-    """The increments, in one axis of groups. Outside jit most are the statistics' own arrays."""
-    shape = common_batch_shape(prior=model.batch_shape, statistics=stats.batch_shape)
-    return jax.tree.map(
-        lambda part: part.reshape(math.prod(shape), *part.shape[len(shape) :]),
-        model.increment(stats.expand(shape)),
-    )
-
-
 @jit
 def _survey(model: Model, stats: Statistics, increment: Any) -> tuple[Array, Family, Any]:
     """Σ log ν, the starting points, and the data's totals."""
     model, stats = aligned(model, stats)
     # NaN anywhere in the increment reaches the total, where `fit` looks for it.
-    log_base = model.log_base(stats).sum() + 0 * sum(x.sum() for x in jax.tree.leaves(increment))
+    log_base = known_log_base(model, stats).sum() + 0 * sum(
+        x.sum() for x in jax.tree.leaves(increment)
+    )
     return log_base, model.family.starting_points(increment), _totals(model, increment)
 
 
@@ -125,11 +120,8 @@ def _totals(model: Model, increment: Any) -> tuple[Array, Array]:
 
 def _require_data(stats: Statistics, log_base: Array, size: Array) -> None:
     if not np.isfinite(log_base):
-        index = np.argwhere(~np.asarray(stats.is_valid())).tolist()[:1]
-        raise ValueError(
-            f"The statistics are not finite{f' in group {index[0]}' if index else ''}. Under jit "
-            "a bad row gives NaN: compute them outside jit to learn which row it was."
-        )
+        stats.require_finite()
+        raise ValueError("The statistics are so large that their sum is not finite.")
     if not np.asarray(size):
         raise ValueError("Every group is empty, so there are no data to fit a prior to.")
 

@@ -2,7 +2,8 @@
 
 import abc
 import functools
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+import math
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -23,6 +24,7 @@ from bayesjax.models import prediction
 from bayesjax.statistics import Rows, Schema, Statistics, collect
 
 if TYPE_CHECKING:
+    from bayesjax.conditioning.observed import Observed
     from bayesjax.distributions import Predictive
 
 Belief = TypeVar("Belief", bound=Family)
@@ -72,8 +74,8 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
     def increment(self, stats: Stats) -> Any:
         """The part of the likelihood that involves the parameter, as the family describes it."""
 
-    def log_base(self, stats: Stats) -> Array:
-        """Σ log ν(x): the rest of the log likelihood."""
+    def log_base(self, stats: Stats) -> Array | None:
+        """Σ log ν(x): the rest of the log likelihood. It is None if a summary left it unknown."""
         return jnp.zeros(stats.batch_shape)
 
     @property
@@ -147,6 +149,43 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         rows = Rows(self.schema, columns, axis, num_groups, False, default_batch)
         return collect(rows, _update, self)
 
+    def expected_statistics(
+        self,
+        observed: "Observed",
+        *,
+        count: Data,
+        method: str | None = None,
+        key: Array | None = None,
+        points: int | None = None,
+        axis: int | tuple[int, ...] | None = None,
+        groups: Data = None,
+        num_groups: int | None = None,
+        mask: Data = None,
+        **columns: Data,
+    ) -> Stats:
+        """The statistics of `count` observations that follow a distribution.
+
+        Each element of the batch gives its own statistics, unless `axis` or `groups` pools them.
+        Those two, `num_groups`, `mask` and the model's columns are as for `statistics`.
+
+        Args:
+            observed: a NumPyro distribution, a `Summary`, or a sampler `key -> draw`.
+            count: how many observations each distribution stands for.
+            method: "closed_form", "sum", "quadrature" or "monte_carlo"; by default the one that
+                `expectation_method` names, which is never Monte Carlo.
+            key: a random key, which asks for Monte Carlo.
+            points: how many terms, nodes or draws to use.
+
+        Raises:
+            ValueError: for mass outside the model's support, an infinite moment, or a negative
+                count. Traced values give NaN instead.
+        """
+        from bayesjax.conditioning import expected_statistics
+
+        pooling = {"axis": axis, "groups": groups, "num_groups": num_groups, "mask": mask}
+        options = (method, key, points)
+        return cast(Stats, expected_statistics(self, observed, count, options, pooling, columns))
+
     def update(self, stats: Stats) -> Self:
         """The posterior given `stats`: a model of the same type. An empty group keeps its prior."""
         self.check_statistics(stats)
@@ -158,7 +197,13 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         It is Ω(posterior) − Ω(prior) + Σ log ν(x), and 0 for an empty group.
         """
         self.check_statistics(stats)
-        return _log_evidence(self, stats)
+        if getattr(stats, "log_base", 0) is None:
+            raise ValueError(
+                "These statistics come from a mean alone, which leaves a constant of the evidence "
+                "unknown. update, fit and marginalize accept them; log_evidence needs a full "
+                "distribution, by its default method."
+            )
+        return relative_evidence(self, stats)
 
     def maximum_likelihood(self, stats: Stats) -> Any:
         """Each group's maximum-likelihood parameter, which ignores the belief; NaN if empty."""
@@ -224,6 +269,21 @@ def aligned(model: Model, stats: Statistics) -> tuple[Model, Any]:
     return model.expand(shape), stats.expand(shape)
 
 
+def known_log_base(model: Model, stats: Statistics) -> Array:
+    """Σ log ν, or 0 where it is unknown. No hyperparameter depends on it."""
+    log_base = model.log_base(stats)
+    return jnp.zeros(stats.batch_shape) if log_base is None else log_base
+
+
+def flat_increment(model: Model, stats: Statistics) -> Any:
+    """The increments, in one axis of groups. Outside jit most are the statistics' own arrays."""
+    shape = common_batch_shape(prior=model.batch_shape, statistics=stats.batch_shape)
+    return jax.tree.map(
+        lambda part: part.reshape(math.prod(shape), *part.shape[len(shape) :]),
+        model.increment(stats.expand(shape)),
+    )
+
+
 @jit
 def _update(model: Any, stats: Statistics) -> Any:
     model, stats = aligned(model, stats)
@@ -233,11 +293,13 @@ def _update(model: Any, stats: Statistics) -> Any:
 # A gradient then recomputes its terms instead of storing them, which is faster.
 @jit
 @functools.partial(jax.checkpoint, prevent_cse=False)
-def _log_evidence(model: Model, stats: Statistics) -> Array:
+def relative_evidence(model: Model, stats: Statistics) -> Array:
+    """The log evidence, less log ν where that is unknown."""
     # An optimiser can step a field out of its support. Both value and gradient must show that.
     valid = model.is_valid()
     model, stats = aligned(model.spoiled(~valid), stats)
-    value = model.belief.log_normalizer_change(model.increment(stats)) + model.log_base(stats)
+    value = model.belief.log_normalizer_change(model.increment(stats))
+    value += known_log_base(model, stats)
     return jnp.where(valid, value, jnp.nan)
 
 

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bayesjax._core.checks import BINARY, NON_NEGATIVE
+from bayesjax._core.checks import BINARY, NON_NEGATIVE, PROBABILITY
 from bayesjax._core.pytree import field
 from bayesjax.families import Beta
 from bayesjax.models.base import Model
@@ -35,7 +35,12 @@ class BernoulliModel(Model[Beta, BernoulliStatistics]):
     """
 
     family = Beta
-    schema = Schema(BernoulliStatistics, {"x": BINARY}, lambda x: {"counts": OneHot(x, 2)})
+    schema = Schema(
+        BernoulliStatistics,
+        {"x": BINARY},
+        lambda x: {"counts": OneHot(x, 2)},
+        mean_support=PROBABILITY,
+    )
 
     def increment(self, stats: BernoulliStatistics) -> tuple[Array, Array]:
         return stats.successes, stats.failures

@@ -20,7 +20,7 @@ class BinomialStatistics(Statistics):
 
     successes: Array = field(NON_NEGATIVE)
     failures: Array = field(NON_NEGATIVE)
-    log_base: Array = field()
+    log_base: Array | None = field()
 
 
 def _log_coefficient(x: Array, trials: Array) -> dict[str, Array]:
@@ -44,12 +44,14 @@ class BinomialModel(Model[Beta, BinomialStatistics]):
         lambda x, trials: {"successes": x, "failures": trials - x},
         _log_coefficient,
         relations=(Relation("trials", "at most trials", operator.le),),
+        mean_support=NON_NEGATIVE,
+        affine_base=False,
     )
 
     def increment(self, stats: BinomialStatistics) -> tuple[Array, Array]:
         return stats.successes, stats.failures
 
-    def log_base(self, stats: BinomialStatistics) -> Array:
+    def log_base(self, stats: BinomialStatistics) -> Array | None:
         return stats.log_base
 
     def draw(self, key: Array, parameter: Array, trials: Array) -> Array:

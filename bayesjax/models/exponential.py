@@ -27,7 +27,12 @@ class ExponentialModel(Model[Gamma, ExponentialStatistics]):
     """
 
     family = Gamma
-    schema = Schema(ExponentialStatistics, {"x": NON_NEGATIVE}, lambda x: {"count": 1, "total": x})
+    schema = Schema(
+        ExponentialStatistics,
+        {"x": NON_NEGATIVE},
+        lambda x: {"count": 1, "total": x},
+        mean_support=NON_NEGATIVE,
+    )
 
     def increment(self, stats: ExponentialStatistics) -> tuple[Array, Array]:
         return stats.count, stats.total

@@ -20,7 +20,7 @@ class MultinomialStatistics(Statistics):
     """The count of each category, and the sum of the log multinomial coefficients."""
 
     counts: Array = field(NON_NEGATIVE, event_ndim=1)
-    log_base: Array = field()
+    log_base: Array | None = field()
 
 
 def _log_coefficient(x: Array) -> dict[str, Array]:
@@ -39,6 +39,8 @@ def _schema(size: int) -> Schema:
         lambda x: {"counts": x},
         _log_coefficient,
         event_shape=(size,),
+        mean_support=NON_NEGATIVE,
+        affine_base=False,
     )
 
 
@@ -61,7 +63,7 @@ class MultinomialModel(Model[Dirichlet, MultinomialStatistics]):
     def increment(self, stats: MultinomialStatistics) -> Array:
         return stats.counts
 
-    def log_base(self, stats: MultinomialStatistics) -> Array:
+    def log_base(self, stats: MultinomialStatistics) -> Array | None:
         return stats.log_base
 
     @property

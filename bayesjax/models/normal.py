@@ -25,7 +25,9 @@ class NormalModel(Model[NormalInverseGamma, NormalStatistics]):
     """
 
     family = NormalInverseGamma
-    schema = Schema(NormalStatistics, {"x": REAL}, lambda x: {"count": 1, "value": x})
+    schema = Schema(
+        NormalStatistics, {"x": REAL}, lambda x: {"count": 1, "value": x}, mean_support=REAL
+    )
 
     def increment(self, stats: NormalStatistics) -> Moments:
         return stats

@@ -36,7 +36,9 @@ def _base_terms(x: Array, scale: Array | None = None) -> dict[str, Any]:
     return {} if scale is None else {"rows": 1, "log_scale": log_ratio(scale, 1.0)}
 
 
-_ROW_SCALES = Schema(NormalMeanStatistics, {"x": REAL, "scale": SCALE}, _terms, _base_terms)
+_ROW_SCALES = Schema(
+    NormalMeanStatistics, {"x": REAL, "scale": SCALE}, _terms, _base_terms, mean_support=REAL
+)
 _SHARED_SCALE = dataclasses.replace(_ROW_SCALES, optional=("scale",))
 
 

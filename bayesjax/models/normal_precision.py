@@ -29,7 +29,12 @@ class NormalPrecisionModel(Model[Gamma, NormalPrecisionStatistics]):
     loc: Array = field(REAL)
 
     family = Gamma
-    schema = Schema(NormalPrecisionStatistics, {"x": REAL}, lambda x: {"count": 1, "value": x})
+    schema = Schema(
+        NormalPrecisionStatistics,
+        {"x": REAL},
+        lambda x: {"count": 1, "value": x},
+        mean_support=REAL,
+    )
 
     def __init__(self, belief: Gamma, loc: Data) -> None:
         if loc is None:

@@ -18,7 +18,7 @@ class PoissonStatistics(Statistics):
 
     events: Array = field(NON_NEGATIVE)
     exposure: Array = field(NON_NEGATIVE)
-    log_base: Array = field()
+    log_base: Array | None = field()
 
 
 def _is_possible(x: Array, exposure: Array) -> Array:
@@ -45,12 +45,14 @@ class PoissonModel(Model[Gamma, PoissonStatistics]):
         _log_base,
         optional=("exposure",),
         relations=(Relation("exposure", "0 where exposure is 0", _is_possible),),
+        mean_support=NON_NEGATIVE,
+        affine_base=False,
     )
 
     def increment(self, stats: PoissonStatistics) -> tuple[Array, Array]:
         return stats.events, stats.exposure
 
-    def log_base(self, stats: PoissonStatistics) -> Array:
+    def log_base(self, stats: PoissonStatistics) -> Array | None:
         return stats.log_base
 
     def draw(self, key: Array, parameter: Array, exposure: Array | float = 1.0) -> Array:

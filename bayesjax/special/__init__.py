@@ -19,7 +19,7 @@ from bayesjax.special.logarithm import (
     times_exp,
     within_exp_range,
 )
-from bayesjax.special.quadrature import NODES, integrate
+from bayesjax.special.quadrature import NODES, integrate, lobatto_rule
 from bayesjax.special.roots import find_root, first_true
 from bayesjax.special.standard import AsinhT, Gaussian, LogF, LogGamma, LogInverseGamma, Standard
 
@@ -40,6 +40,7 @@ __all__ = [
     "forward_differentiated",
     "gamma_log_density",
     "integrate",
+    "lobatto_rule",
     "log_cross_ratio",
     "log_factor",
     "log_factorial",

@@ -105,7 +105,7 @@ def _continued_fraction(
         inner_bottom += below
         return top * inner_bottom * reciprocal(bottom * inner_bottom + inner_top), None
 
-    levels = np.arange(_FRACTION_DEPTH, 0, -2, dtype=slope.dtype)
+    levels: Any = np.arange(_FRACTION_DEPTH, 0, -2, dtype=slope.dtype)
     below, _ = lax.scan(two_levels, jnp.zeros_like(slope), levels, unroll=unroll)
     return first * (slope + 1) + below
 

@@ -25,7 +25,7 @@ class _March(NamedTuple):
 
 
 @functools.cache
-def _lobatto_rule() -> tuple[np.ndarray, np.ndarray]:
+def lobatto_rule() -> tuple[np.ndarray, np.ndarray]:
     """Nodes on [0, 1], and the weights of the integral and of the last two Legendre terms.
 
     The nodes include both ends, so no step in an integrand can hide between two panels.
@@ -54,7 +54,7 @@ def integrate(
     Returns:
         The integrals, or NaN if they do not converge.
     """
-    nodes, weights = (jnp.asarray(part, float) for part in _lobatto_rule())
+    nodes, weights = (jnp.asarray(part, float) for part in lobatto_rule())
     tolerance = max(1e-9, 20 * jnp.finfo(nodes.dtype).eps)
     width = lax.stop_gradient(width)
 

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import Data
@@ -84,6 +85,14 @@ class Statistics(Batched):
         """The fields that are present, with the shape of each for one group."""
         batch_ndim = len(self.batch_shape)
         return {k: jnp.shape(v)[batch_ndim:] for k, v in vars(self).items() if v is not None}
+
+    def require_finite(self) -> None:
+        """Raises a `ValueError` that names the first group whose statistics are not valid."""
+        if index := np.argwhere(~np.atleast_1d(self.is_valid())).tolist()[:1]:
+            raise ValueError(
+                f"The statistics are not finite in group {index[0]}. Under jit a bad row gives "
+                "NaN: compute them outside jit to learn which row it was."
+            )
 
     def _merged(self, other: Self) -> Self:
         return jax.tree.map(jnp.add, self, other)

@@ -20,11 +20,12 @@ def _share(part: Array, whole: Array) -> Array:
 def _deviations(terms: dict[str, Any], centre: Array) -> dict[str, Any]:
     deviation = terms["value"] - centre
     weighted = terms["count"] * deviation
-    return {"deviation": weighted, "square": weighted * deviation}
+    square = weighted * deviation
+    return {"deviation": weighted, "square": square + terms["m2"] if "m2" in terms else square}
 
 
 def _first_summands(terms: dict[str, Any], centre: Array | None) -> dict[str, Any]:
-    others = {name: term for name, term in terms.items() if name != "value"}
+    others = {name: term for name, term in terms.items() if name not in ("value", "m2")}
     return others | _deviations(terms, jnp.zeros(()) if centre is None else centre)
 
 
@@ -41,8 +42,9 @@ def _refine(_: type["Moments"], sums: dict[str, Array], rough: "Moments") -> "Mo
 class Moments(Statistics):
     """The count, mean and squared deviations of real values.
 
-    A schema supplies each row's `count` (its weight) and `value`. Each sweep measures deviations
-    from the mean that the last one found, which corrects that mean too.
+    A schema supplies each row's `count` (its weight) and `value`, and its own `m2` if it stands
+    for several values. Each sweep measures deviations from the mean that the last one found, which
+    corrects that mean too.
 
     Attributes:
         count: the total weight.

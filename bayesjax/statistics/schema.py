@@ -41,6 +41,9 @@ class Schema:
         optional: the columns that may be left out.
         relations: rules that tie the data to another column.
         event_shape: the shape of one observation.
+        mean_support: the values that a mean of x can take, given only if `terms` are affine in
+            x. Expected statistics then have a closed form.
+        affine_base: whether `base_terms` are affine too, so that the closed form includes log ν.
     """
 
     statistics: type[Statistics]
@@ -50,6 +53,8 @@ class Schema:
     optional: tuple[str, ...] = ()
     relations: tuple[Relation, ...] = ()
     event_shape: Shape = ()
+    mean_support: Support | None = None
+    affine_base: bool = True
 
     def require_columns(self, names: list[str]) -> None:
         """Raises a `TypeError` for a column that is unknown, or required and absent."""
