@@ -220,3 +220,41 @@ def test_bad_arms_are_named():
         bj.lift(bj.Beta([1, 1], 1), treatment=2)
     with pytest.raises(ValueError, match="both arm 1"):
         bj.lift(bj.Beta([1, 1], 1), 1, -1)
+
+
+def test_lifts_at_tiny_concentrations_and_in_deep_tails():
+    """Each has a closed form: a power law, a normal, two Cauchys, and a ratio of normals."""
+    p = np.array([0.005, 0.025, 0.4, 1e-3])
+    power = bj.lift(bj.Beta([0.01, 0.01], 1.0))
+    assert_trees_close(power.sf((2 * p) ** -100 - 1), p, 1e-7)
+    assert_trees_close(power.quantile(1 - p), (2 * p) ** -100 - 1, 1e-5)
+
+    p = np.array([1e-50, 1e-15, 1e-12, 0.3])
+    normal = bj.lift(bj.Normal(0.0, [1.0, 1e-3]), relative=False)
+    assert_trees_close(normal.quantile(p), stats.norm(0, np.hypot(1, 1e-3)).ppf(p), 1e-8)
+    ratio = np.asarray(bj.lift(bj.Normal(0.0, [1.0, 1.0])).quantile(p))
+    assert_trees_close((stats.cauchy.cdf(ratio - 1) + stats.cauchy.cdf(ratio + 1)) / 2, p, 1e-7)
+    gain = np.array([1e3, 1e4, 1e5, 1e6])
+    spike = 2 * stats.norm.pdf(1) * (stats.norm.pdf(2) + 2 * stats.norm.cdf(2)) / gain
+    assert_trees_close(bj.lift(bj.Normal([1.0, 2.0], 1.0)).sf(gain), spike, 1e-5)
+
+
+def test_identical_arms_at_a_boundary_have_a_symmetric_difference():
+    a = np.array([[1e-10], [4e-4], [0.01], [3.0]]) * np.ones(2)
+    lower, upper = bj.lift(bj.Beta(a, 1e9), relative=False).interval()
+    assert (lower <= 0).all()
+    assert_trees_close(lower, -upper, 1e-5, 1e-300)
+
+
+def test_a_distant_first_arm_does_not_blur_the_others():
+    assert bj.thompson_sample(KEY, bj.Normal([-1e17, 0, 1, -1], 0.01)) == 2
+
+
+def test_gradients_of_the_decisions():
+    def both(loc):
+        arms = bj.Normal(loc, np.array([3.0, 4.0]))
+        return bj.probability_best(arms)[1], bj.expected_loss(arms)[0]
+
+    density, chance = stats.norm(0, 5).pdf(1), stats.norm(0, 5).cdf(1)
+    expected = np.array([-density, density]), np.array([-chance, chance])
+    assert_trees_close(jax.jacrev(both)(np.array([0.0, 1.0])), expected, 1e-7)

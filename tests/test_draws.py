@@ -127,8 +127,9 @@ def test_to_numpyro_keeps_our_numerics():
     assert ours.icdf(0.95) == pytest.approx(0.450719728347, abs=1e-12)
     assert [ours.cdf(0.5), ours.sf(0.5)] == pytest.approx([31 / 32, 1 / 32])
     assert ours.entropy() == pytest.approx(stats.beta(1, 5).entropy())
-    vague = bj.Beta(1e-3, 1e-3).to_numpyro()
-    assert np.isfinite(vague.log_prob(vague.sample(KEY, (100,)))).all()
+    for belief in (bj.Beta(1e-3, 1e-3), bj.NormalInverseGamma(0.0, 1e-3, 1e-3, 1e-3)):
+        vague = belief.to_numpyro()
+        assert np.isfinite(vague.log_prob(vague.sample(KEY, (100,)))).all()
 
 
 def test_nuts_recovers_a_joint_belief_and_a_predictive():

@@ -150,6 +150,17 @@ def test_ties_empty_trials_and_no_exposure():
     assert [idle.sample(KEY), idle.sf(0), idle.icdf(1.0), idle.variance] == [0, 0, 0, 0]
 
 
+def test_quantiles_of_nearly_certain_counts():
+    belief = bj.Beta([1e15, 1e-14], [1.0, 20.0])
+    p = np.arange(1, 11)[:, None] / 11
+    assert (bj.BinomialModel(belief).predictive(trials=10).icdf(p) == np.array([[10, 0]])).all()
+
+
+def test_a_predictive_maps_over_its_batch():
+    predictive = bj.BinomialModel(bj.Beta([1.0, 2.0], 1.0)).predictive(trials=10)
+    assert_trees_close(jax.vmap(lambda d: d.log_prob(3))(predictive), predictive.log_prob(3))
+
+
 def test_impossible_values_have_no_probability_and_finite_gradients():
     def log_prob(alpha, x):
         return bj.BinomialModel(bj.Beta(alpha, 2.0)).predictive(trials=4).log_prob(x)
@@ -164,7 +175,12 @@ def test_impossible_values_have_no_probability_and_finite_gradients():
 
 def test_a_count_tail_is_differentiable():
     def tail(a):
-        return bj.BinomialModel(bj.Beta(a, 3.0)).predictive(trials=[20, 3000]).sf([5, 900]).sum()
+        return (
+            bj.BinomialModel(bj.Beta(a, np.array([3, 3, 950])))
+            .predictive(trials=[20, 3000, 1000])
+            .sf([5, 900, 600])
+            .sum()
+        )
 
     def exact(a):
         return summed_tails(a, 3.0, 20, 5)[1] + summed_tails(a, 3.0, 3000, 900)[1]

@@ -9,7 +9,15 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import bayesjax as bj
-from bayesjax.special import LogF, elementwise, find_root, integrate
+from bayesjax.special import (
+    AsinhT,
+    LogF,
+    LogGamma,
+    LogInverseGamma,
+    elementwise,
+    find_root,
+    integrate,
+)
 from bayesjax.special.standard import log_f
 from tests import oracles
 from tests.catalogue import assert_trees_close
@@ -66,6 +74,7 @@ def test_values_that_other_libraries_get_wrong():
     belief = bj.Beta(*filled([1000, 1], [1e10, 5]))
     expected = [1.062921041642e-7, 0.450719728347]
     np.testing.assert_allclose(belief.quantile(*filled([0.975, 0.95]))[:2], expected, rtol=2e-12)
+    assert not bj.Gamma(*filled(10.0 ** -np.arange(5, 30), 1)).quantile(*filled(0.975)).any()
     slope = jax.grad(lambda a: bj.Beta(a, 1.0).cdf(0.5))(2.0)
     assert slope == pytest.approx(-0.173286795140, abs=1e-12)
 
@@ -96,8 +105,15 @@ def test_every_quantile_of_a_wide_sweep_takes_few_steps(monkeypatch):
     np.testing.assert_allclose(np.where(np.isnan(hurried), solved, hurried), solved, rtol=1e-14)
 
 
+def test_jit_cannot_mistake_one_standard_distribution_for_another():
+    structures = [jax.tree.structure(kind(1.0)) for kind in (LogGamma, LogInverseGamma, AsinhT)]
+    assert [structures.count(structure) for structure in structures] == [1, 1, 1]
+
+
 def test_searches_that_fail_give_nan():
-    assert np.isnan(find_root(lambda x: jax.numpy.log(-1 - x * x), (), 10.0, 1e-9))
+    assert np.isnan(
+        find_root(lambda x: jax.numpy.log(-1 - x * x), jax.numpy.zeros(()), (-9, 9), 1e-9)
+    )
     assert np.isnan(integrate(lambda x: (jax.numpy.cos(x) + 1, x * 0 + 1, x * 0 + 1), 1.0, 1.0))
 
 

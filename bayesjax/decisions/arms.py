@@ -10,7 +10,7 @@ from jax import Array
 from bayesjax._core.arrays import element, is_traced
 from bayesjax._core.pytree import jit
 from bayesjax.families import Dirichlet, Gamma, NormalInverseGamma
-from bayesjax.laws import Continuous, Density
+from bayesjax.laws import Continuous, Density, Located
 from bayesjax.models import Model
 
 
@@ -44,8 +44,14 @@ def one_arm(arms: Continuous, index: Array | int) -> Continuous:
 
 def standings(arms: Continuous, offsets: Array, minimize: bool) -> Array:
     """Offsets on one scale, on which better is higher. Values that round alike do not tie."""
-    first = jax.tree.map(lambda values: values[..., :1], arms)
-    return first._rebased(offsets, arms) * (-1 if minimize else 1)
+
+    def beside(index: Array) -> Array:
+        source = jax.tree.map(lambda values: jnp.take_along_axis(values, index, -1), arms)
+        return source._rebased(offsets, arms) * (-1 if minimize else 1)
+
+    rough = beside(jnp.zeros((*arms.batch_shape[:-1], 1), int))
+    # Logarithms keep their digits on any arm's scale. Locations need that of an arm near the top.
+    return beside(rough.argmax(-1, keepdims=True)) if isinstance(arms, Located) else rough
 
 
 @jit

@@ -47,13 +47,18 @@ def expected_loss(belief: Density, *, minimize: bool = False) -> Array:
 
 
 @functools.partial(jax.jit, static_argnums=(0, 2))
-def _each_experiment(
-    function: Callable[[Continuous, bool], Array], arms: Continuous, minimize: bool
-) -> Array:
+def _each_experiment(function: Callable[..., Array], arms: Continuous, minimize: bool) -> Array:
     *experiments, count = shape = arms.batch_shape
     rows = jax.tree.map(lambda values: values.reshape(math.prod(experiments), count), arms)
-    solve = jax.vmap(lambda experiment: function(experiment, minimize))
-    return map_blocks(solve, rows, cost=count * NODES).reshape(shape)
+    solve = jax.custom_jvp(lambda experiment: function(experiment, minimize))
+
+    @solve.defjvp
+    def _(primals: tuple[Continuous], tangents: tuple[Continuous]) -> tuple[Array, Array]:
+        # An explicit Jacobian lets `grad` past the quadrature's `while_loop`.
+        slopes = jax.tree.map(jnp.matmul, jax.jacfwd(function)(*primals, minimize), *tangents)
+        return solve(*primals), sum(jax.tree.leaves(slopes))
+
+    return map_blocks(jax.vmap(solve), rows, cost=count * NODES).reshape(shape)
 
 
 def _offsets(arms: Continuous, leader: Continuous, points: Array) -> tuple[Continuous, Array]:

@@ -76,25 +76,34 @@ class Lift(Law):
         typical = (*_typical(self.control), *_typical(self.treatment))
         centre, spread = jax.lax.stop_gradient(self._centre_and_spread(*typical))
 
-        def value_at(x: Array) -> Array:
-            # Nearly linear for a normal lift, yet a heavy tail is a few steps away.
-            return centre + 4 * spread * jnp.sinh((x + jax.lax.stop_gradient(sign * target)) / 4)
-
-        def miss(x: Array) -> Array:
-            tail = jnp.clip(_tails(self, value_at(x), side), info.tiny, 1 - info.eps)
+        def miss(value: Array) -> Array:
+            tail = jnp.clip(_tails(self, value, side), info.tiny, 1 - info.eps)
             return sign * (ndtri(tail) - target)
 
-        shape = jnp.broadcast_shapes(self.batch_shape, p.shape)
-        value = value_at(find_root(miss, shape, 2.8 * info.maxexp, info.eps**0.55))
-        low, high = self.bounds
-        return jnp.where(inside, jnp.clip(value, low, high), jnp.where(side, high, low))
+        # Nearly linear for a normal lift, yet a heavy tail is a few steps away.
+        def straighten(value: Array) -> Array:
+            return 4 * jnp.arcsinh(jnp.clip((value - centre) / (4 * spread), -info.max, info.max))
+
+        def restore(score: Array) -> Array:
+            return centre + 4 * spread * jnp.sinh(score / 4)
+
+        (low, high), far = self.bounds, float(info.max) ** 0.97
+        limits = max(low, -far), min(high, far)
+        start = restore(jax.lax.stop_gradient(sign * target))
+        start = jnp.clip(start, (centre + limits[0]) / 2, (centre + limits[1]) / 2)
+        start = jnp.broadcast_to(start, jnp.broadcast_shapes(self.batch_shape, p.shape))
+        value = find_root(miss, start, limits, info.eps**0.55, (straighten, restore))
+        value = jnp.where(abs(value) > far / 2, jnp.sign(value) * jnp.inf, value)
+        return jnp.where(inside, value, jnp.where(side, high, low))
 
     def _one_tail(self, value: Array, upper: Array) -> Array:
         def move(offset: Array) -> Array:
             return self.control._lifted(offset, *self._gain_and_shift(value))
 
         low, high = self.bounds
-        tail = probability_beyond(self.control, self.treatment, upper, 1e-3, move)
+        # Where a control crosses 0, a large ratio has a spike of probability.
+        corner = self.control._offset(jnp.zeros(())) if self.control.bounds[0] < 0 else None
+        tail = probability_beyond(self.control, self.treatment, upper, move, corner)
         return jnp.where((value > low) & (value < high), tail, (value <= low) == upper)
 
 

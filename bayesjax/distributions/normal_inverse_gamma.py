@@ -59,7 +59,11 @@ class NormalInverseGamma(dist.Distribution):
         return self.source.unchecked(**self.get_args())
 
     def sample(self, key: Any, sample_shape: Shape = ()) -> Array:
-        return jnp.nan_to_num(jnp.stack(self.belief.sample(key, sample_shape), -1), nan=jnp.nan)
+        # Inference needs a finite density, so a draw that overflows is moved back in.
+        (loc, variance), largest = self.belief.sample(key, sample_shape), jnp.finfo(float).max
+        return jnp.stack(
+            [jnp.clip(loc, -(largest**0.5), largest**0.5), variance.clip(0, largest)], -1
+        )
 
     def log_prob(self, value: Data) -> Array:
         return self.belief.log_prob(jnp.unstack(jnp.asarray(value), axis=-1))

@@ -100,12 +100,9 @@ class Beta(SimplexFamily, Continuous):
         return offset + log_cross_ratio(source.alpha, self.beta, self.alpha, source.beta)
 
     def _lifted(self, offset: Array, gain: Any, shift: Any) -> Array:
-        # Far out, the distance to 0 or 1 is lost beside any change to it.
-        bounded = within_exp_range(offset)
-        offset = jnp.where((shift == 0) & ((offset < 0) | (gain == 0)), offset, bounded)
-        odds = self.alpha / self.beta * jnp.exp(bounded)
-        rise = log_factor(gain + shift, shift / odds)
-        return offset + rise - log_factor(-shift, -(gain + shift) * odds)
+        odds = self.alpha / self.beta
+        rise = log_factor(gain + shift, shift / odds, -offset)
+        return offset + rise - log_factor(-shift, -(gain + shift) * odds, offset)
 
     @property
     def _hdi_rule(self) -> tuple[Array, Array]:

@@ -108,7 +108,7 @@ class NormalInverseGamma(Family):
     def _log_prob(self, value: NormalParameters) -> Array:
         outside = (value.variance <= 0) | (value.variance == jnp.inf)
         variance = jnp.where(outside, 1.0, value.variance)
-        density = self._precision()._log_prob(1 / variance) - 2 * jnp.log(variance)
+        density = self._marginals().variance._log_prob(variance)
         return jnp.where(outside, -jnp.inf, density + self._given(variance)._log_prob(value.loc))
 
     def _kl_divergence(self, other: Self) -> Array:
@@ -121,7 +121,7 @@ class NormalInverseGamma(Family):
         return Gamma.unchecked(concentration=self.concentration, rate=self.scale)
 
     def _given(self, variance: Array) -> Normal:
-        return Normal.unchecked(loc=self.loc, scale=jnp.sqrt(variance / self.kappa))
+        return Normal.unchecked(loc=self.loc, scale=jnp.sqrt(variance) / jnp.sqrt(self.kappa))
 
     def absorb(self, increment: Moments) -> Self:
         loc, m2 = increment.pooled_with(self.kappa, self.loc)

@@ -13,8 +13,8 @@ def probability_beyond(
     first: Continuous,
     second: Continuous,
     upper: Array,
-    floor: float,
     move: Callable[[Array], Array] = lambda offset: offset,
+    corner: Array | None = None,
 ) -> Array:
     """P(second > first) if `upper`, else P(second ≤ first), for one pair with no batch shape.
 
@@ -22,19 +22,21 @@ def probability_beyond(
         first: the variable to integrate over. It is quicker if this is the narrower.
         second: a variable of the same type.
         upper: which tail to return. The smaller is integrated, to keep its digits.
-        floor: the probability below which accuracy is absolute instead of relative.
         move: a change to `first`, from offset to offset.
+        corner: an offset at which `move` has a corner.
     """
 
     def threshold(offset: Array) -> Array:
         return second._rebased(move(offset), first)
 
-    smaller = threshold(jnp.zeros(())) > 0
+    width = first._standard.width
+    smaller = jnp.sign(threshold(width * jnp.array([-0.7, 0, 0.7]))).sum() > 0
 
     def integrand(offset: Array) -> tuple[Array, Array, Array]:
         own, other = first._standard.tails(offset), second._standard.tails(threshold(offset))
         values = jnp.exp(own.log_density) * other.probability(smaller)
         return values, own.probability(False), own.probability(True)
 
-    tail = jnp.minimum(integrate(integrand, first._standard.width, floor), 1)
+    floor = float(jnp.finfo(float).tiny) ** 0.9
+    tail = jnp.minimum(integrate(integrand, width, floor, corner=corner), 1)
     return jnp.where(smaller == upper, tail, 1 - tail)

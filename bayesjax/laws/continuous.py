@@ -104,7 +104,7 @@ def _shortest_interval(law: Continuous, mass: Array) -> tuple[Array, Array]:
         return jnp.where(peaked, left - right, logit)
 
     shape, limit = jnp.broadcast_shapes(law.batch_shape, mass.shape), 0.6 * info.maxexp
-    logit = find_root(imbalance, shape, limit, info.eps**0.55)
+    logit = find_root(imbalance, jnp.zeros(shape), (-limit, limit), info.eps**0.55)
     # An end whose tail is too small to search for lies at the edge of the support.
     logit = jnp.where(abs(logit) > 0.99 * limit, jnp.sign(logit) * info.max, logit)
     logit = jnp.where(peaked, logit, side * info.max)

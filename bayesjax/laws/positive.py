@@ -20,7 +20,6 @@ from bayesjax.special import (
     log_ratio,
     over_positive,
     times_exp,
-    within_exp_range,
 )
 
 
@@ -58,9 +57,7 @@ class Positive(Continuous):
         return offset + log_cross_ratio(source_top, bottom, top, source_bottom)
 
     def _lifted(self, offset: Array, gain: Any, shift: Any) -> Array:
-        bounded = within_exp_range(offset)
-        offset = jnp.where(shift == 0, offset, jnp.maximum(offset, bounded))
-        return offset + log_factor(gain, shift / jnp.divide(*self._unit) * jnp.exp(-bounded))
+        return offset + log_factor(gain, shift / jnp.divide(*self._unit), -offset)
 
 
 class InverseGamma(Positive):

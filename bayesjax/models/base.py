@@ -222,7 +222,7 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         known = prediction.checked_columns(self.future_schema, columns)
         shapes = {name: column.shape for name, column in known.items()}
         shape = broadcast_shape(model=self.batch_shape, **shapes)
-        known = {name: jnp.broadcast_to(c, shape) if c.ndim else c for name, c in known.items()}
+        known = {name: jnp.broadcast_to(column, shape) for name, column in known.items()}
         return Predictive(self.expand(shape), known)
 
     def sample_data(self, key: Array, n: int, **columns: Data) -> Array:

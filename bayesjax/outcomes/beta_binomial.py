@@ -92,7 +92,8 @@ def _tail(*arguments: Array) -> Array:
     summed = _summed(a, b, jnp.where(few, count, 0), jnp.where(few, rest, 1), upper)
 
     def with_quadrature() -> Array:
-        return jnp.where(few, summed, jnp.vectorize(_integrated)(a, b, count, rest, upper))
+        hard = (jnp.where(few, 1.0, x) for x in (a, b, count, rest))
+        return jnp.where(few, summed, jnp.vectorize(_integrated)(*hard, upper))
 
     return lax.cond(few.all(), lambda: summed, with_quadrature)
 
@@ -114,7 +115,9 @@ def _summed(a: Array, b: Array, count: Array, rest: Array, upper: Array) -> Arra
     start: tuple[Array, ...] = (jnp.zeros(()), one, one, one, 0 * one)
     *_, below, above = lax.while_loop(lambda state: state[0] < longest, add, start)
     wanted, total = jnp.where(upper, above, below), below + above
-    return jnp.where(total == jnp.inf, wanted == jnp.inf, wanted / total)
+    # Scaled, or the derivative would square the total. Near overflow, the other tail is nothing.
+    unit, huge = lax.stop_gradient(1 / total), total > jnp.finfo(a.dtype).max ** 0.95
+    return jnp.where(huge, wanted >= total / 2, (wanted * unit) / (total * unit))
 
 
 def _integrated(a: Array, b: Array, count: Array, rest: Array, upper: Array) -> Array:
@@ -122,5 +125,4 @@ def _integrated(a: Array, b: Array, count: Array, rest: Array, upper: Array) -> 
     pair = Beta.unchecked(alpha=a, beta=b), Beta.unchecked(alpha=count + 1, beta=rest)
     swap = pair[1]._standard.width < pair[0]._standard.width
     first, second = jax.tree.map(functools.partial(jnp.where, swap), pair[::-1], pair)
-    floor = float(jnp.finfo(a.dtype).tiny) ** 0.9
-    return probability_beyond(first, second, upper == swap, floor)
+    return probability_beyond(first, second, upper == swap)

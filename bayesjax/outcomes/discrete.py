@@ -51,7 +51,7 @@ def _search(law: Discrete, p: Array, upper: Any) -> Array:
     inside = (p > 0) & (p < 1)
     last = jnp.where(inside, 1.0, 0.0) * jnp.minimum(greatest, info.max / 4)
     guess = jnp.ceil(law._rough_quantile(jnp.where(inside, p, 0.5), upper) - 0.5)
-    guess = jnp.broadcast_to(guess, jnp.broadcast_shapes(law.batch_shape, p.shape))
+    guess = jnp.broadcast_to(jnp.nan_to_num(guess), jnp.broadcast_shapes(law.batch_shape, p.shape))
     # An exact tie, such as the median of ten equal outcomes, must not turn on rounding.
     slack = info.eps**0.68 * jnp.minimum(p, 1 - p)
 

@@ -87,12 +87,16 @@ def within_exp_range(x: Array) -> Array:
     return jnp.where(abs(x) > limit, jnp.sign(x) * limit, x)
 
 
-def log_factor(first: Array | float, second: Array) -> Array:
-    """log(1 + first + second), accurate near both 1 and 0; −∞ where that is not positive."""
-    change = first + second
-    factor = jnp.minimum((1 + first) + second, jnp.finfo(change.dtype).max / 4)
-    log = jnp.where(abs(change) < 0.5, log_growth(1.0, change), log_ratio(factor, 1.0))
-    return jnp.where(factor <= 0, -jnp.inf, log)
+def log_factor(change: Array | float, coefficient: Array, exponent: Array) -> Array:
+    """log(1 + change + coefficient · e^exponent) at any size; −∞ where that is not positive."""
+    base, absent = 1 + change, coefficient == 0
+    log_term = log_ratio(jnp.where(absent, 1.0, abs(coefficient)), 1.0) + exponent
+    dominant = ~absent & ((base == 0) | (log_term > 40 + log_ratio(abs(base), 1.0)))
+    term = times_exp(coefficient, jnp.where(absent, within_exp_range(exponent), exponent))
+    near_one = abs(change + term) < 0.5
+    log = jnp.where(near_one, log_growth(1.0, change + term), log_ratio(base + term, 1.0))
+    positive = jnp.where(dominant, coefficient, base + term) > 0
+    return jnp.where(positive, jnp.where(dominant, log_term, log), -jnp.inf)
 
 
 def log_cross_ratio(a: Array, x: Array, b: Array, y: Array | float) -> Array:

@@ -13,13 +13,15 @@ from numpy.polynomial import legendre
 NODES = 16
 """How many points an integrand is given at a time."""
 
-_MAX_PANELS = 2000
+_NOISY_PANELS = 300
+_MAX_PANELS = 1000
 
 
 class _March(NamedTuple):
     position: Array
     step: Array
     total: Array
+    glimpsed: Array
     sides_left: Array
     panels: Array
 
@@ -40,6 +42,7 @@ def integrate(
     width: Array,
     floor: Array | float,
     exact_bounds: bool = False,
+    corner: Array | None = None,
 ) -> Array:
     """Marches out from 0 in panels as wide as the integrand allows, first right, then left.
 
@@ -50,30 +53,41 @@ def integrate(
         floor: the accuracy is relative to the sum of the integrals, or to this if it is larger.
         exact_bounds: whether the bounds equal the sum of the integrals. They then reveal a peak
             so narrow that it falls between the nodes.
+        corner: a point at which a panel must end.
 
     Returns:
         The integrals, or NaN if they do not converge.
     """
     nodes, weights = (jnp.asarray(part, float) for part in lobatto_rule())
-    tolerance = max(1e-9, 20 * jnp.finfo(nodes.dtype).eps)
+    eps = jnp.finfo(nodes.dtype).eps
+    tolerance = max(1e-9, 20 * eps)
     width = lax.stop_gradient(width)
 
     def advance(march: _March) -> _March:
-        values, below, above = integrand(march.position + march.step * nodes)
-        panel, even, odd = (values @ row * abs(march.step) for row in weights)
-        scale = jnp.maximum(march.total.sum() + panel.sum(), floor)
+        step, end = march.step, march.position + march.step
+        if corner is not None:
+            crosses = (corner - march.position) * (end - corner) > 0
+            end = jnp.where(crosses, lax.stop_gradient(corner), end)
+            step = end - march.position
+        values, below, above = integrand(march.position + step * nodes)
+        panel, even, odd = (values @ row * abs(step) for row in weights)
+        # What the last rejected panel glimpsed ahead saves resolving the foot of a steep rise.
+        scale = jnp.maximum(march.total.sum() + panel.sum(), jnp.maximum(march.glimpsed, floor))
         error = (abs(even) + abs(odd)).max()
         if exact_bounds:
             error = jnp.maximum(error, abs(panel.sum() - abs(below[-1] - below[0])) / 4)
-        error /= tolerance * scale
+        rounding = 4 * eps * abs(end) * values.max()
+        # So many panels mean that the integrand's own noise is near the tolerance.
+        error /= tolerance * jnp.where(march.panels > _NOISY_PANELS, 100, 1) * scale + rounding
         accepted = ~(error > 1)
-        beyond = jnp.where(march.step > 0, above[-1], below[-1])
+        beyond = jnp.where(step > 0, above[-1], below[-1])
         finished = accepted & ~(beyond > 1e-3 * tolerance * scale)
         stretch = jnp.clip(0.9 * error ** jnp.where(accepted, -1 / 15, -1 / 10), 0.1, 4)
         return _March(
-            jnp.where(finished, 0, march.position + accepted * march.step),
-            jnp.where(finished, -2 * width, march.step * lax.stop_gradient(stretch)),
+            jnp.where(finished, 0, jnp.where(accepted, end, march.position)),
+            jnp.where(finished, -2 * width, step * lax.stop_gradient(stretch)),
             march.total + jnp.where(accepted, panel, 0),
+            jnp.where(accepted, march.glimpsed, panel.sum() / 100),
             march.sides_left - finished,
             march.panels + 1,
         )
@@ -83,6 +97,6 @@ def integrate(
     end = lax.while_loop(
         lambda march: (march.sides_left > 0) & (march.panels < _MAX_PANELS),
         advance,
-        _March(zero, zero + 2 * width, total, count + 2, count),
+        _March(zero, zero + 2 * width, total, zero, count + 2, count),
     )
     return jnp.where(end.sides_left > 0, jnp.nan, end.total)

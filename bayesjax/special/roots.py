@@ -8,6 +8,7 @@ from jax import Array, lax
 
 _MAX_STEPS = 200
 _FREE_STEPS = 6
+_WARPED_STEPS = 20
 
 
 class _Search(NamedTuple):
@@ -21,41 +22,55 @@ class _Search(NamedTuple):
 
 
 def find_root(
-    function: Callable[[Array], Array], shape: tuple[int, ...], limit: float, tolerance: float
+    function: Callable[[Array], Array],
+    start: Array,
+    limits: tuple[float, float],
+    tolerance: float,
+    warp: tuple[Callable[[Array], Array], Callable[[Array], Array]] = (jnp.asarray, jnp.asarray),
 ) -> Array:
-    """Where `function` crosses 0 upward, or ±limit if it does not; NaN if the search fails.
+    """Where `function` crosses 0 upward, or a limit if it does not; NaN if the search fails.
 
-    The search starts at 0 and expects a slope near 1. It takes secant steps, and after the first
-    few bisects whenever one fails to halve the value. Derivatives are those of the exact root.
+    It takes secant steps, and after the first few bisects whenever one fails to halve the value.
+    It ends at a value within `tolerance`, or between two neighbouring floats. Derivatives are those
+    of the exact root. `warp` maps to and from a scale on which the slope is near 1.
     """
+    straighten, restore = warp
 
     def advance(search: _Search) -> _Search:
-        x, value = search.x, function(search.x)
+        x, value, steps = search.x, function(search.x), search.steps
         low, high = jnp.where(value < 0, x, search.low), jnp.where(value > 0, x, search.high)
-        slope = (value - search.previous_value) / (x - search.previous)
-        secant = x - value / jnp.where(search.steps == 0, 1.0, slope)
-        trusted = (search.steps < _FREE_STEPS) | (abs(value) <= abs(search.previous_value) / 2)
-        far = jnp.sinh((jnp.arcsinh(low) + jnp.arcsinh(high)) / 2)
-        middle = jnp.where(high - low < abs(x) + 1, (low + high) / 2, far)
-        proposal = jnp.where(trusted & (secant > low) & (secant < high), secant, middle)
-        # A root beyond the limit shows at once there, where bisection would creep toward it.
-        edge = jnp.where(value < 0, high, low)
-        overshoots = (abs(edge) == limit) & (jnp.sign(edge) * secant >= limit) & (x != edge)
-        proposal = jnp.where(overshoots, edge, proposal)
-        room = high - low > 4 * jnp.finfo(x.dtype).eps * (abs(x) + tolerance)
-        active = search.active & (abs(value) > tolerance) & room
-        settled = jnp.where(jnp.isnan(value), jnp.nan, x)
-        proposal = jnp.where(active, proposal, settled)
-        return _Search(proposal, x, value, low, high, active, search.steps + 1)
+        slope = (value - search.previous_value) / (straighten(x) - straighten(search.previous))
+        secant = restore(straighten(x) - value / jnp.where(steps == 0, 1.0, slope))
+        trusted = (steps < _FREE_STEPS) | (abs(value) <= abs(search.previous_value) / 2)
+        middle = restore(jnp.sinh(sum(jnp.arcsinh(straighten(end)) for end in (low, high)) / 2))
+        # A root beyond a limit shows at once there, where bisection would creep toward it.
+        edge = jnp.where(value < 0, limits[1], limits[0])
+        overshoots = (edge == jnp.where(value < 0, high, low)) & ((secant - edge) * value <= 0)
 
-    def solve(_: object, zero: Array) -> Array:
-        start = _Search(zero, zero, zero, zero - limit, zero + limit, zero == 0, jnp.zeros((), int))
-        end = lax.while_loop(lambda s: s.active.any() & (s.steps < _MAX_STEPS), advance, start)
+        proposal = _between_floats(low, high)
+        active = search.active & (abs(value) > tolerance) & (proposal > low) & (proposal < high)
+        for choice, wanted in [(middle, steps < _WARPED_STEPS), (secant, trusted)]:
+            proposal = jnp.where(wanted & (choice > low) & (choice < high), choice, proposal)
+        proposal = jnp.where(overshoots & (steps < _FREE_STEPS), edge, proposal)
+        proposal = jnp.where(active, proposal, jnp.where(jnp.isnan(value), jnp.nan, x))
+        return _Search(proposal, x, value, low, high, active, steps + 1)
+
+    def solve(_: object, start: Array) -> Array:
+        low, high = (jnp.full_like(start, limit) for limit in limits)
+        first = _Search(start, start, start, low, high, low < high, jnp.zeros((), int))
+        end = lax.while_loop(lambda s: s.active.any() & (s.steps < _MAX_STEPS), advance, first)
         return jnp.where(end.active, jnp.nan, end.x)
 
-    return lax.custom_root(
-        function, jnp.zeros(shape), solve, lambda linear, y: y / linear(jnp.ones_like(y))
+    return lax.custom_root(function, start, solve, lambda linear, y: y / linear(jnp.ones_like(y)))
+
+
+def _between_floats(low: Array, high: Array) -> Array:
+    """A float with as many others between it and each end, or 0 between ends of opposite sign."""
+    first, last = (
+        lax.bitcast_convert_type(abs(end), f"int{jnp.finfo(end.dtype).bits}") for end in (low, high)
     )
+    middle = lax.bitcast_convert_type(first + (last - first) // 2, low.dtype)
+    return jnp.where(low >= 0, middle, jnp.where(high <= 0, -middle, 0))
 
 
 def first_true(test: Callable[[Array], Array], guess: Array, last: Array | float) -> Array:
@@ -81,4 +96,4 @@ def first_true(test: Callable[[Array], Array], guess: Array, last: Array | float
     zero = jnp.zeros_like(guess)
     start: tuple[Array, ...] = (zero, zero + last, guess, jnp.ceil(eps * (guess + 1)))
     low, high, *_ = lax.while_loop(lambda state: is_open(*state[:2]).any(), narrow, start)
-    return jnp.where(jnp.isnan(low + guess), jnp.nan, high)
+    return jnp.where(jnp.isnan(low), jnp.nan, high)

@@ -45,7 +45,12 @@ class Standard(abc.ABC):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))
+        dataclasses.dataclass(frozen=True)(cls)
+        # Not `register_dataclass`: JAX takes two such classes with as many fields for one, and
+        # on a hash collision would run the kernel of the other.
+        jax.tree_util.register_pytree_node(
+            cls, lambda self: (vars(self).values(), None), lambda _, fields: cls(*fields)
+        )
 
     @property
     def width(self) -> Any:

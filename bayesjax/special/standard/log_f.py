@@ -190,4 +190,7 @@ def _step(point: Point, tails: Tails, log_p: Array, sign: Array) -> tuple[Array,
     step *= 1 + jnp.clip((curvature + hazard * rate) * step * step / 6, -0.2, 0.2)
     eps = jnp.finfo(step.dtype).eps
     reach = abs(step) * (1 + abs(rate) + jnp.sqrt(curvature))
-    return step, (reach > 8 * eps**0.25) & (abs(miss) > -16 * eps * log_p)
+    # A tail that is a complement has an absolute rounding error.
+    complement = tails.ratio * sign < 0
+    noise = jnp.where(complement, (4 - tails.log_density) * jnp.exp(-log_p), -log_p)
+    return step, (reach > 8 * eps**0.25) & (abs(miss) > 16 * eps * noise)
