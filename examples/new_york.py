@@ -69,7 +69,7 @@ def main() -> None:
             print(f"{label:<30} {low:4.1f} to {high:4.1f} million, {verdict} the true 13.8")
             axes.errorbar(middle, [label], xerr=[[middle - low], [high - middle]], fmt="o")
     print("The inverse gamma prior holds the variance near the sample's, which one city inflates.")
-    axes.legend()
+    axes.legend(loc="lower right")
     save(figure, "new_york")
 
 

@@ -48,8 +48,8 @@ def main() -> None:
 
     figure = Figure()
     axes = figure.add_subplot(xlabel="units", yticks=[])
-    axes.hist(np.asarray(days), 100, (0, 250), density=True, alpha=0.4, label="demand")
-    axes.hist(orders, 100, (0, 250), density=True, alpha=0.7, label="posterior of the order")
+    axes.hist(np.asarray(days), 100, range=(0, 250), density=True, alpha=0.4, label="demand")
+    axes.hist(orders, 100, range=(0, 250), density=True, alpha=0.7, label="posterior of the order")
     axes.axvline(best, color="k", linestyle=":", label="best order")
     axes.legend()
     save(figure, "stock_order")

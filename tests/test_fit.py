@@ -226,3 +226,19 @@ def test_nan_statistics_raise_and_under_jit_do_not_converge():
 def test_bad_arguments(model, statistics, error, message):
     with pytest.raises(error, match=message):
         bj.fit(model, statistics)
+
+
+@pytest.mark.parametrize("strength", [1e-3, 70.0, 1e12])
+def test_large_distinct_counts_compress_to_fewer_nodes(strength):
+    rng = np.random.default_rng(0)
+    trials = np.ceil(rng.lognormal(7, 2, 50_000))
+    x = rng.binomial(trials.astype(int), rng.beta(16, 57, trials.size)) * 1.0
+    belief, increment = bj.Beta(0.2 * strength, 0.8 * strength), (x, trials - x)
+    compressed = belief.compress(increment)
+    assert np.count_nonzero(compressed.weight) < len(np.unique(trials)) / 3
+    found = jax.value_and_grad(lambda belief: belief.total_change(compressed))(belief)
+    exact = jax.value_and_grad(lambda belief: belief.log_normalizer_change(increment).sum())(belief)
+    rounding = 1e-14 * trials.sum()
+    assert_trees_close(found[0], exact[0], 0, rounding)
+    in_logs = [jax.tree.map(np.multiply, slopes, belief) for _, slopes in (found, exact)]
+    assert_trees_close(*in_logs, 0, rounding)

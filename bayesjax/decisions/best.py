@@ -56,7 +56,7 @@ def _each_experiment(function: Callable[..., Array], arms: Continuous, minimize:
     def _(primals: tuple[Continuous], tangents: tuple[Continuous]) -> tuple[Array, Array]:
         # An explicit Jacobian lets `grad` past the quadrature's `while_loop`.
         slopes = jax.tree.map(jnp.matmul, jax.jacfwd(function)(*primals, minimize), *tangents)
-        return solve(*primals), sum(jax.tree.leaves(slopes))
+        return solve(*primals), jax.tree.reduce(jnp.add, slopes)
 
     return map_blocks(jax.vmap(solve), rows, cost=count * NODES).reshape(shape)
 

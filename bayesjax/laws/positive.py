@@ -60,15 +60,8 @@ class Positive(Continuous):
         return offset + log_factor(gain, shift / jnp.divide(*self._unit), -offset)
 
 
-class InverseGamma(Positive):
-    """p(x) ∝ x^−(concentration + 1) · exp(−scale / x): the belief about a normal variance.
-
-    The mean is ∞ where the concentration is at most 1, and the variance where it is at most 2.
-
-    Example:
-        >>> print(InverseGamma(3.0, 8.0).mean)
-        4.0
-    """
+class _OverGamma(Positive):
+    """`scale` times a variable of mean 1, divided by an independent Gamma(concentration, 1)."""
 
     concentration: Array = field(POSITIVE)
     scale: Array = field(POSITIVE)
@@ -82,6 +75,21 @@ class InverseGamma(Positive):
         return over_positive(self.scale, self.concentration - 1)
 
     @property
+    def _unit(self) -> tuple[Array, Array]:
+        return self.scale, self.concentration
+
+
+class InverseGamma(_OverGamma):
+    """p(x) ∝ x^−(concentration + 1) · exp(−scale / x): the belief about a normal variance.
+
+    The mean is ∞ where the concentration is at most 1, and the variance where it is at most 2.
+
+    Example:
+        >>> print(InverseGamma(3.0, 8.0).mean)
+        4.0
+    """
+
+    @property
     @jit
     def variance(self) -> Array:
         return over_positive(self.mean**2, self.concentration - 2)
@@ -90,21 +98,9 @@ class InverseGamma(Positive):
     def _standard(self) -> LogInverseGamma:
         return LogInverseGamma(self.concentration)
 
-    @property
-    def _unit(self) -> tuple[Array, Array]:
-        return self.scale, self.concentration
 
-
-class Lomax(Positive):
+class Lomax(_OverGamma):
     """P(X > x) = (1 + x / scale)^−concentration: an exponential wait whose rate is uncertain."""
-
-    concentration: Array = field(POSITIVE)
-    scale: Array = field(POSITIVE)
-
-    @property
-    @jit
-    def mean(self) -> Array:
-        return over_positive(self.scale, self.concentration - 1)
 
     @property
     @jit
@@ -114,7 +110,3 @@ class Lomax(Positive):
     @property
     def _standard(self) -> LogF:
         return LogF(jnp.ones(()), self.concentration)
-
-    @property
-    def _unit(self) -> tuple[Array, Array]:
-        return self.scale, self.concentration

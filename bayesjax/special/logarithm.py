@@ -91,7 +91,7 @@ def log_factor(change: Array | float, coefficient: Array, exponent: Array) -> Ar
     """log(1 + change + coefficient · e^exponent) at any size; −∞ where that is not positive."""
     base, absent = 1 + change, coefficient == 0
     log_term = log_ratio(jnp.where(absent, 1.0, abs(coefficient)), 1.0) + exponent
-    dominant = ~absent & ((base == 0) | (log_term > 40 + log_ratio(abs(base), 1.0)))
+    dominant = ~absent & ((base == 0) | (log_term > 40 + log_ratio(jnp.abs(base), 1.0)))
     term = times_exp(coefficient, jnp.where(absent, within_exp_range(exponent), exponent))
     near_one = abs(change + term) < 0.5
     log = jnp.where(near_one, log_growth(1.0, change + term), log_ratio(base + term, 1.0))

@@ -8,17 +8,21 @@ import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import AnyArray, is_traced
+from bayesjax.statistics.grid import onto_grid
 from bayesjax.statistics.scatter import scatter_add
 
 _MIN_LENGTH = 256
 _MAX_BINS = 2**16
+_FIRST_THINNED = 64
+_GRID = 2, 12
+"""Bins and nodes with which a sum of log Γ keeps all but its last digit."""
 
 
 class Tally(NamedTuple):
-    """Stands for a long sum: Σ weight · f(column, value), for any f that vanishes at value 0.
+    """Stands for a long sum: Σ weight · f(column, value), for a smooth f that is 0 at value 0.
 
-    A million groups of counts hold a few thousand distinct values, so a sum of log Γ over them
-    shrinks as much.
+    A million groups of counts hold a few thousand distinct values, and a few hundred nodes can
+    stand for the large ones, so a sum of log Γ over them shrinks as much.
     """
 
     column: AnyArray
@@ -37,7 +41,7 @@ class Tally(NamedTuple):
             return cls(column, table.ravel(), jnp.ones(table.size))
         columns = [column for table in tables for column in np.atleast_2d(np.asarray(table).T)]
         counts = np.concatenate([histogram for (histogram,) in histograms(tables)])
-        values, weights = zip(*map(_distinct, columns, counts), strict=True)
+        values, weights = zip(*map(_thinned, map(_distinct, columns, counts)), strict=True)
         numbers = np.repeat(np.arange(len(values)), list(map(len, values)))
         return cls(padded(numbers), padded(np.concatenate(values)), padded(np.concatenate(weights)))
 
@@ -81,3 +85,13 @@ def _distinct(column: np.ndarray, histogram: np.ndarray) -> tuple[np.ndarray, np
         rest, rest_counts = np.unique(rest, return_counts=True)
         values, counts = np.append(values, rest), np.append(counts, rest_counts)
     return values.astype(float), counts.astype(float)
+
+
+def _thinned(tally: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Replaces the large values by nodes, where there are many of them."""
+    values, counts = tally
+    large = values >= _FIRST_THINNED
+    if large.sum() < 2 * _MIN_LENGTH:
+        return tally
+    nodes, (weights,) = onto_grid(values[large], [counts[large]], *_GRID)
+    return np.append(values[~large], nodes), np.append(counts[~large], weights)
