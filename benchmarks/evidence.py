@@ -12,8 +12,8 @@ from benchmarks.harness import Job
 ALPHA, BETA = 2.0, 5.0
 
 
-def evidences() -> Job:
-    x, trials = binomial_counts(MILLION)
+def evidences(size: int = MILLION) -> Job:
+    x, trials = binomial_counts(size)
     model = bj.BinomialModel(bj.Beta(ALPHA, BETA))
 
     def ours():
@@ -48,6 +48,7 @@ def gradient(jit: bool) -> Job:
 
 JOBS = {
     "1M evidences from count arrays": evidences,
+    "1,000,001 evidences from count arrays": partial(evidences, MILLION + 1),
     "Their gradient, `jit(grad(…))`": partial(gradient, jit=True),
     "Their gradient, `grad(…)` without jit": partial(gradient, jit=False),
 }

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import mpmath as mp
 import numpy as np
 import pytest
+from scipy.stats import betabinom
 
 import bayesjax as bj
 from tests import oracles
@@ -165,3 +166,10 @@ def test_gradient_in_the_weights():
 
     for weight in (0.0, 0.7):
         assert jax.grad(ours)(weight) == pytest.approx(float(mp.diff(oracle, weight)), rel=1e-12)
+
+
+def test_a_large_batch_of_uneven_length_keeps_every_group():
+    x = np.arange(70_001) % 11
+    model = bj.BinomialModel(bj.Beta(2.0, 3.0))
+    found = model.log_evidence(model.statistics(x, trials=10, axis=()))
+    np.testing.assert_allclose(found, betabinom.logpmf(x, 10, 2, 3), rtol=1e-12)

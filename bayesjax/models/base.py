@@ -21,6 +21,7 @@ from bayesjax._core.pytree import Batched, field, jit
 from bayesjax.families import Family
 from bayesjax.laws import Law
 from bayesjax.models import prediction
+from bayesjax.special import map_evenly
 from bayesjax.statistics import Rows, Schema, Statistics, collect
 
 if TYPE_CHECKING:
@@ -298,8 +299,12 @@ def relative_evidence(model: Model, stats: Statistics) -> Array:
     # An optimiser can step a field out of its support. Both value and gradient must show that.
     valid = model.is_valid()
     model, stats = aligned(model.spoiled(~valid), stats)
-    value = model.belief.log_normalizer_change(model.increment(stats))
-    value += known_log_base(model, stats)
+
+    def evidence(model: Model, stats: Statistics) -> Array:
+        change = model.belief.log_normalizer_change(model.increment(stats))
+        return change + known_log_base(model, stats)
+
+    value = map_evenly(evidence, model, stats) if stats.batch_shape else evidence(model, stats)
     return jnp.where(valid, value, jnp.nan)
 
 

@@ -1,7 +1,12 @@
 """Special functions, written for the differences that Bayesian formulas take."""
 
 from bayesjax.special.arithmetic import fenced, over_positive
-from bayesjax.special.elementwise import forward_differentiated, map_blocks, map_elements
+from bayesjax.special.elementwise import (
+    forward_differentiated,
+    map_blocks,
+    map_elements,
+    map_evenly,
+)
 from bayesjax.special.gamma import (
     LOG_TWO_PI,
     digamma_minus_log,
@@ -50,6 +55,7 @@ __all__ = [
     "log_rising",
     "map_blocks",
     "map_elements",
+    "map_evenly",
     "over_positive",
     "times_exp",
     "within_exp_range",

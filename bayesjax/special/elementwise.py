@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -53,6 +54,16 @@ def map_elements(function: Callable[..., Any], *trees: Any, cost: int = 1) -> An
     trees = jax.tree.map(lambda x: arranged(x) if jnp.ndim(x) else x, trees)
     results = map_blocks(function, *trees, cost=cost * lanes)
     return jax.tree.map(lambda x: x.ravel()[:size].reshape(shape), results)
+
+
+def map_evenly(function: Callable[..., Array], *trees: Any) -> Array:
+    """A row-wise `function`, in a bulk that threads share evenly and a remainder, with no copy."""
+    rows = len(jax.tree.leaves(trees)[0])
+    bulk = rows - rows % _LANES
+    if bulk == rows or rows < _CPU_BLOCK // 2 or jax.default_backend() != "cpu":
+        return function(*trees)
+    parts = (jax.tree.map(operator.itemgetter(part), trees) for part in np.s_[:bulk, bulk:])
+    return jnp.concatenate([function(*part) for part in parts])
 
 
 def _block_rows(cost: int) -> int:
