@@ -71,6 +71,23 @@ HARD = {
     "a belief": (bj.InverseGamma(3.0, 2.0), jnp.reciprocal, 1.5),
     "a long window": (dist.Poisson(np.array([0.1, 1e4])), jnp.square, [0.11, 1e8 + 1e4]),
     "a predictive": (bj.PoissonModel(bj.Gamma(2.0, 0.1)).predictive(), jnp.square, 620.0),
+    "a second peak far away": (
+        dist.MixtureSameFamily(
+            dist.Categorical(np.array([1 - 1e-7, 1e-7])), dist.Poisson(np.array([2.0, 1000]))
+        ),
+        jnp.square,
+        6 * (1 - 1e-7) + 0.1001,
+    ),
+    "a rare label": (dist.Categorical(np.eye(50)[[0, 40]].T @ [1 - 1e-9, 1e-9]), abs, 4e-8),
+    "labels as indices": (bj.Empirical([0, 2]), lambda y: jnp.array([1.0, 5, 3])[y], 2),
+    "narrow types": (dist.Normal(np.int32(0), np.int32(70_000)), dist.Normal(), -2.45e9 - 0.92),
+    "single precision": (dist.Gamma(np.float32(20), np.float32(2)), jnp.square, 105),
+    "a wait of zero": (bj.Empirical([0, 1.0]), dist.Exponential(), -0.5),
+    "quantiles that reach an edge": (
+        bj.Quantiles([0, 1], [0, 1]),
+        dist.Beta(2.0, 3.0),
+        np.log(12) - 3,
+    ),
     "rows of counts": (
         dist.Multinomial(np.array([6, 2]), np.array([0.2, 0.3, 0.5])),
         lambda y: y[..., 0] * y[..., 1],
@@ -104,6 +121,11 @@ CLOSED = [
     (
         dist.MultivariateNormal(np.ones(2), precision_matrix=PRECISION),
         bj.Marginals(dist.Bernoulli(0.3), dist.Binomial(4, 0.6)),
+        "sum",
+    ),
+    (
+        dist.Normal(np.ones(2)).to_event(),
+        bj.Marginals(dist.Bernoulli(0.3), dist.Poisson(1.0)),
         "sum",
     ),
     (dist.Normal(np.ones(2), 2.0).to_event(), dist.Poisson(np.array([1.0, 2])).to_event(), "sum"),
@@ -144,8 +166,10 @@ def test_a_traced_sum_that_is_too_short_is_nan_until_it_is_lengthened():
     def mean(rate, points=None):
         return bj.expectation(lambda y: y, dist.Poisson(rate), points=points)
 
-    assert np.isnan(jax.jit(mean)(1e5))
-    assert jax.jit(lambda rate: mean(rate, 8192))(1e5) == pytest.approx(1e5)
+    mean = jax.jit(mean, static_argnums=1)
+    assert mean(1e5) == pytest.approx(1e5)
+    assert np.isnan(mean(1e9))
+    assert mean(1e9, 2**20) == pytest.approx(1e9)
 
 
 def test_monte_carlo_is_never_chosen_silently():

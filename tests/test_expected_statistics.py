@@ -172,3 +172,19 @@ def test_count_is_required_and_traced_faults_give_nan():
 
     found = rates(jnp.array([1.0, -1, 1]), jnp.array([2.0, 2, -2]))
     np.testing.assert_array_equal(found, [8, np.nan, np.nan])
+
+
+def test_an_element_of_count_zero_may_hold_anything():
+    normal, poisson = CASES["normal"].model, CASES["poisson"].model
+    found = normal.expected_statistics(dist.StudentT(np.array([5.0, 1.0])), count=[3, 0])
+    assert found.m2.tolist() == pytest.approx([5, 0])
+    found = poisson.expected_statistics(dist.Poisson(2.0), count=[3, 0], exposure=[1, np.nan])
+    assert found.events.tolist() == [6, 0]
+
+
+def test_a_probability_of_zero_still_has_a_gradient():
+    def second_count(w):
+        observed = dist.Categorical(jnp.array([1 - w, w, 0]))
+        return CASES["categorical"].model.expected_statistics(observed, count=2).counts[1]
+
+    assert jax.grad(second_count)(0.0) == 2

@@ -134,6 +134,11 @@ def test_float32_answers_keep_their_stated_accuracy():
         np.testing.assert_allclose(x, peer.ppf(p.astype(float)), rtol=1e-3, atol=1e-30)
         np.testing.assert_allclose(belief.cdf(x), peer.cdf(x), atol=1e-5)
         assert abs(bj.probability_best(bj.Beta([51, 68], [951, 934]))[1] - 0.9468295) < 1e-5
+
+        import numpyro.distributions as dist
+
+        for law in (dist.LogNormal(), dist.Pareto(1.0, 3.0)):
+            assert abs(bj.expectation(law, law) + law.entropy()) < 1e-4
         """,
         JAX_ENABLE_X64="0",
     )

@@ -1,5 +1,6 @@
 """The NumPyro sites, and inference through them."""
 
+import pickle
 import warnings
 
 import jax
@@ -9,6 +10,7 @@ import numpyro
 import numpyro.distributions as dist
 import pytest
 from numpyro import handlers
+from numpyro.contrib.control_flow import scan
 from numpyro.diagnostics import effective_sample_size
 from numpyro.infer import MCMC, NUTS, SVI, Trace_ELBO
 from numpyro.infer.util import log_density
@@ -250,5 +252,55 @@ def test_misuse_of_marginalize_is_named():
         bj.sites.marginalize("y", model, statistics)
     with pytest.raises(ValueError, match=r"not finite in group \[1\]"):
         bj.sites.marginalize("y", model, statistics.spoiled(np.array([False, True])))
-    with pytest.raises(ValueError, match=r"lacks the sites \['strength'\]"):
+    with pytest.raises(ValueError, match="lacks the site 'strength'"):
         bj.sites.draw_groups(KEY, hierarchy, {"mean": np.full(3, 0.5)}, statistics)
+
+
+def test_groups_are_drawn_in_full_from_a_subsampled_model_and_inside_scan():
+    counts = bj.BinomialModel(bj.Beta(1, 1)).statistics([100, 500, 900], trials=1000, axis=())
+
+    def model():
+        prior = bj.BinomialModel(bj.Beta(numpyro.sample("alpha", dist.Exponential()), 1.0))
+        with numpyro.plate("groups", 3, subsample_size=2) as i:
+            bj.sites.marginalize("plated", prior, counts[i])
+        scan(lambda _, one: (bj.sites.marginalize("scanned", prior, one), None), None, counts)
+
+    for draws in bj.sites.draw_groups(KEY, model, {"alpha": np.ones(50)}).values():
+        assert_trees_close(draws.mean(0), np.array([0.1, 0.5, 0.9]), 0, 0.01)
+
+
+def scanned_days():
+    scan(lambda *_: (noisy_day(), None), None, None, length=4)
+
+
+def noisy_day():
+    bj.sites.observe("y", lambda y: y, jax.random.normal, count=2, method="monte_carlo", points=400)
+
+
+def days_with_a_parameter():
+    numpyro.sample("loc", dist.Normal())
+    with handlers.scale(scale=3.0):
+        scanned_days()
+
+
+def test_pseudo_marginal_sees_scaled_sites_inside_scan_and_pickles():
+    mcmc = pickle.loads(pickle.dumps(sampled(bj.sites.PseudoMarginal(days_with_a_parameter), 500)))
+    assert mcmc.get_extra_fields()["noise"].mean() == pytest.approx(2 * 3 * 2 / 20, rel=0.05)
+    pickle.dumps(handlers.trace(handlers.seed(noisy_day, 0)).get_trace()["y"]["infer"])
+
+
+def test_a_wide_count_built_inside_the_model_is_summed_under_jit():
+    def model(rate):
+        bj.sites.observe("y", dist.Poisson(rate), dist.NegativeBinomial2(100.0, 2.0), count=10)
+
+    assert jax.jit(jax.grad(lambda rate: total(model, rate)))(50.0) == pytest.approx(10, rel=1e-6)
+
+
+def test_a_function_is_not_evaluated_where_the_count_is_zero():
+    def model(a):
+        observed = dist.Beta(np.array([2.0, 2.0]), 2.0)
+        bj.sites.observe(
+            "y", lambda y: jnp.log(a) + (a - 1) * jnp.log1p(-y), observed, count=[1, 0]
+        )
+
+    assert jax.grad(lambda a: total(model, a))(2.0) == pytest.approx(-1 / 3)

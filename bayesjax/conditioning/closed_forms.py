@@ -8,10 +8,17 @@ from jax import Array
 
 from bayesjax.conditioning.observed import Summary, has_moments, independent_parts, inner, variance
 
+
+class Wait(dist.Exponential):
+    """An exponential likelihood that allows 0, as `ExponentialModel` does."""
+
+    support = dist.constraints.nonnegative
+
+
 _DEGREES = {
     dist.BernoulliProbs: 1,
     dist.BernoulliLogits: 1,
-    dist.Exponential: 1,
+    Wait: 1,
     dist.Normal: 2,
     dist.MultivariateNormal: 2,
 }
@@ -23,6 +30,8 @@ def has_closed_form(likelihood: Any, observed: Any) -> bool:
     core = inner(likelihood)
     if type(core) not in _DEGREES or not has_moments(observed, _DEGREES[type(core)]):
         return False
+    if isinstance(observed, Summary):
+        return not core.event_shape
     uncorrelated = not any(part.event_shape for part in independent_parts(observed))
     return uncorrelated or isinstance(inner(observed), dist.MultivariateNormal)
 

@@ -8,26 +8,37 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 from jax import Array
 from jax.tree_util import Partial
-from numpyro.distributions import constraints
 
 from bayesjax._core.arrays import Shape
 from bayesjax._core.checks import broadcast_shape, pad_axes
 from bayesjax.conditioning import closed_forms
+from bayesjax.conditioning.likelihoods import (
+    guarded_log_density,
+    has_moving_support,
+    support_faults,
+    unwrapped,
+)
 from bayesjax.conditioning.methods import ASK_WITH_KEY, build_rule, choose_method
 from bayesjax.conditioning.observed import (
-    FAR,
     Observed,
-    Summary,
     extremes,
     inner,
+    is_known,
     is_sampler,
     normalised,
+    one_draw,
     require_same_event,
 )
-from bayesjax.conditioning.quadrature import is_integrable
-from bayesjax.conditioning.rule import INFINITE, OUTSIDE, report, right_aligned
+from bayesjax.conditioning.rule import (
+    INFINITE,
+    OUTSIDE,
+    Rule,
+    report,
+    right_aligned,
+    without_weightless,
+)
 from bayesjax.conditioning.statistics import statistics_method
-from bayesjax.conditioning.sums import is_summable
+from bayesjax.conditioning.sums import is_summable, with_enough_terms
 
 
 class Expected(NamedTuple):
@@ -74,7 +85,7 @@ def expectation_method(target: Any, observed: Observed) -> str:
     observed = normalised(observed)
     if hasattr(target, "schema"):
         return statistics_method(target, observed, None, None)
-    target, observed, _ = _elementwise(target, observed)
+    target, observed, *_ = unwrapped(target, observed, jnp.ones(()), None, None)
     return choose_method(observed, closed_forms.has_closed_form(target, observed), None, None)
 
 
@@ -94,10 +105,7 @@ def expect(
     if count is None and getattr(observed, "ddof", None) is not None:
         raise TypeError("A Summary's variance depends on its count, so observe it with count=.")
     count = jnp.asarray(1.0 if count is None else count)
-    if isinstance(target, dist.MaskedDistribution):
-        target, count = target.base_dist, jnp.where(target._mask, count, 0)
-    target, observed, axes = _elementwise(target, observed)
-    count = count.reshape(count.shape + (1,) * len(axes))
+    target, observed, count, axes = unwrapped(target, observed, count, method, key)
     closed = closed_forms.has_closed_form(target, observed)
     method = choose_method(observed, closed, method, key, advice)
     if isinstance(target, dist.Distribution) and not is_sampler(observed):
@@ -105,49 +113,22 @@ def expect(
 
     # NumPyro's densities broadcast across ranks.
     with jax.numpy_rank_promotion("allow"):
-        impossible, faults = _support_faults(target, observed)
-        if method == "closed_form":
-            value, draws = _closed(target, observed, count, faults), None
-        else:
-            value, draws = _by_rule(method, target, observed, key, points, count > 0, faults)
-        faults = {description: where & ~impossible for description, where in faults.items()}
-        value = value * jnp.where(report(faults, count > 0), jnp.nan, 1.0)
+        impossible, known_faults = support_faults(target, observed)
+
+        def attempt(points: int | None) -> tuple[Array, Array | None]:
+            faults = dict(known_faults)
+            if method == "closed_form":
+                value, draws = _closed(target, observed, count, faults), None
+            else:
+                value, draws = _by_rule(method, target, observed, key, points, count > 0, faults)
+            faults = {description: where & ~impossible for description, where in faults.items()}
+            return value * jnp.where(report(faults, count > 0), jnp.nan, 1.0), draws
+
+        value, draws = (
+            with_enough_terms(attempt, observed, points) if method == "sum" else attempt(points)
+        )
         value = jnp.where(count > 0, jnp.where(impossible, -jnp.inf, value), 0)
     return Expected(value.sum(axes), method, None if draws is None else draws.sum(axes))
-
-
-def _elementwise(target: Any, observed: Any) -> tuple[Any, Any, tuple[int, ...]]:
-    """Undoes `to_event` on both sides, since a sum of log densities needs only the marginals."""
-    if not isinstance(target, dist.Independent):
-        return target, observed, ()
-    axes = tuple(range(-target.reinterpreted_batch_ndims, 0))
-    if isinstance(observed, dist.Independent) and observed.event_shape == target.event_shape:
-        if observed.reinterpreted_batch_ndims == len(axes):
-            return target.base_dist, normalised(observed.base_dist), axes
-    elif isinstance(observed, Summary):
-        return target.base_dist, observed, axes
-    return target, observed, ()
-
-
-def _support_faults(target: Any, observed: Any) -> tuple[Any, dict[str, Any]]:
-    """Where the likelihood's present parameters rule the observation out, and where any would."""
-    allowed = jnp.zeros((), bool)
-    if not isinstance(target, dist.Distribution):
-        return allowed, {}
-    if isinstance(observed, Summary):
-        return allowed, {OUTSIDE: ~closed_forms.mean_is_possible(target, observed)}
-    # A list of values is checked one by one instead, as some may have no probability.
-    if not is_integrable(observed) or is_summable(observed):
-        return allowed, {}
-    outside = [(~target.support(jnp.asarray(x)), abs(x) > FAR / 2) for x in extremes(observed)]
-    fault = sum(where & (far | (not _moves(target))) for where, far in outside) > 0
-    return (sum(where for where, _ in outside) > 0) & ~fault, {OUTSIDE: fault}
-
-
-def _moves(likelihood: dist.Distribution) -> bool:
-    """Whether the support follows parameters that inference may be exploring, as a uniform's."""
-    declared = getattr(type(inner(likelihood)), "support", None)
-    return constraints.is_dependent(declared) and not likelihood.is_discrete
 
 
 def _closed(likelihood: Any, observed: Any, count: Array, faults: dict[str, Any]) -> Array:
@@ -179,27 +160,33 @@ def _by_rule(
     faults: dict[str, Any],
 ) -> tuple[Array, Array | None]:
     is_likelihood = isinstance(target, dist.Distribution)
-    function = Partial(_log_density, target, active) if is_likelihood else Partial(target)
+    function = Partial(guarded_log_density, target, active) if is_likelihood else Partial(target)
     shape: Shape = ()
     if not is_sampler(observed):
-        kind = int if observed.is_discrete else float
-        shape = jax.eval_shape(function, jnp.zeros(observed.shape(), kind)).shape
+        shape = jax.eval_shape(function, one_draw(observed)).shape
         if broadcast_shape(function=shape, observed=observed.batch_shape) != shape:
             raise ValueError(
                 f"The function must give a value for each of the {observed.batch_shape} observed "
                 f"distributions, but gives shape {shape}. Leave the sum over the batch to the site."
             )
-    if not is_likelihood and not is_sampler(observed):
-        function = Partial(_masked, function, pad_axes(active, active.ndim + observed.event_dim))
+    if (
+        not is_likelihood
+        and active.ndim
+        and isinstance(draw := one_draw(observed), jax.ShapeDtypeStruct)
+    ):
+        event_dim = max(0, draw.ndim - active.ndim) if is_sampler(observed) else observed.event_dim
+        function = Partial(_masked, function, pad_axes(active, active.ndim + event_dim))
         shape = jnp.broadcast_shapes(shape, active.shape)
     rule = build_rule(method, function, observed, shape, key, points)
+    if method == "sum":
+        rule = _defined_throughout(rule, function, shape, observed)
     values = jax.vmap(function)(rule.points)
     weights = jnp.where(active, right_aligned(rule.weights, values.ndim), 0)
     value = (weights * values).sum(0)
 
     if is_likelihood:
         outside = ~jax.vmap(target.support)(rule.points).all(0)
-        if not _moves(target):
+        if not has_moving_support(target):
             faults[OUTSIDE] = faults.get(OUTSIDE, False) | outside
         faults.update({name: where & ~outside for name, where in rule.faults.items()})
     else:
@@ -208,14 +195,26 @@ def _by_rule(
     return value, jnp.where(active, values, 0) if method == "monte_carlo" else None
 
 
-def _log_density(likelihood: dist.Distribution, active: Array, value: Array) -> Array:
-    """−∞ off the support, whether or not NumPyro validates, and with a finite gradient there."""
-    inside = likelihood.support(value)
-    kept = pad_axes(inside & active, (inside & active).ndim + likelihood.event_dim)
-    harmless = jnp.where(kept, value, likelihood.support.feasible_like(value))
-    log_density = likelihood.log_prob(harmless.astype(int) if likelihood.is_discrete else harmless)
-    return jnp.where(active, jnp.where(inside, log_density, -jnp.inf), 0)
+def _defined_throughout(rule: Rule, function: Any, shape: Shape, observed: Any) -> Rule:
+    """The rule without the weightless points at which `function` is not finite."""
+    if is_known(observed):
+        return rule._replace(points=without_weightless(rule.points, rule.weights))
+    full = (len(rule.weights), *shape)
+    points = right_aligned(rule.points, len(full) + observed.event_dim)
+    points = jnp.broadcast_to(points, full + observed.event_shape)
+    weights = jnp.broadcast_to(right_aligned(rule.weights, len(full)), full)
+    finite = jnp.isfinite(jax.vmap(function)(points))
+    return rule._replace(points=without_weightless(points, weights, finite))
 
 
 def _masked(function: Callable[[Array], Array], active: Array, value: Array) -> Array:
-    return function(jnp.where(active, value, 1))
+    """An element that does not count borrows the value of one that does."""
+    if value.ndim != active.ndim:
+        return function(value)
+    value = jnp.broadcast_to(value, jnp.broadcast_shapes(value.shape, active.shape))
+    donor = jnp.unravel_index(active.argmax(), active.shape)
+    kept = tuple(
+        i if size > 1 else slice(None) for i, size in zip(donor, active.shape, strict=True)
+    )
+    shape = [1 if size > 1 else full for size, full in zip(active.shape, value.shape, strict=True)]
+    return function(jnp.where(active, value, value[kept].reshape(shape)))

@@ -29,8 +29,8 @@ def choose_method(
     names = [name for name, available in offered.items() if available]
     if not names:
         raise ValueError(
-            "A Summary says too little for this likelihood. Normal ones need its variance; the "
-            "others that it serves need only the mean."
+            "A Summary says too little here. Scalar normal likelihoods need its variance. Its mean "
+            "alone serves Bernoulli and exponential ones, and the conjugate models of counts."
         )
     wanted = wanted or ("monte_carlo" if key is not None else None)
     if wanted is None and names[0] == "monte_carlo":

@@ -9,7 +9,7 @@ import numpyro.distributions as dist
 from jax import Array, lax
 
 from bayesjax._core.checks import checked_key
-from bayesjax.conditioning.observed import inner, is_known, is_sampler
+from bayesjax.conditioning.observed import independent_parts, inner, is_known, is_sampler
 from bayesjax.conditioning.rule import Rule, require_room
 from bayesjax.distributions import Empirical, Marginals
 
@@ -37,7 +37,9 @@ def _draws(observed: dist.Distribution, key: Array, draws: int) -> tuple[Array, 
         points, scores = zip(*map(_draws, observed.components, keys, repeat(draws)), strict=True)
         return jnp.stack(points, -1), jnp.stack(scores).sum(0)
     drawn, no_score = observed.sample(key, (draws,)), jnp.zeros((draws, *observed.batch_shape))
-    if isinstance(inner(observed), Empirical):  # both its samples and its weights can move
+    if isinstance(
+        inner(independent_parts(observed)[0]), Empirical
+    ):  # both its samples and its weights can move
         return drawn, no_score if is_known(observed) else jax.vmap(observed.log_prob)(drawn)
     if observed.has_rsample or is_known(observed):
         return drawn, no_score

@@ -15,12 +15,19 @@ from numpyro.distributions import constraints
 
 from bayesjax._core.arrays import Data, Shape, is_traced
 from bayesjax._core.checks import NON_NEGATIVE, REAL, Support, checked
+from bayesjax._core.precision import float_type, integer_type
 from bayesjax._core.pytree import Batched, field
 from bayesjax.distributions import Empirical, Marginals
 from bayesjax.laws import Density
 
 FAR = 1e15
 """A whole number that stands for an infinite bound when a support is probed."""
+
+_TRUNCATED = (
+    dist.LeftTruncatedDistribution,
+    dist.RightTruncatedDistribution,
+    dist.TwoSidedTruncatedDistribution,
+)
 
 
 def _or_missing(support: Support) -> Support:
@@ -64,20 +71,42 @@ Observed: TypeAlias = dist.Distribution | Summary | Density | Callable[[Array], 
 
 
 def normalised(observed: Observed) -> Any:
-    """A belief as a NumPyro distribution, and a point mass as one sample."""
+    """A belief as a NumPyro distribution, a point mass as one sample, and parameters widened."""
     if isinstance(observed, Density):
         return observed.to_numpyro()
     if isinstance(observed, dist.MaskedDistribution):
         raise TypeError("Mask the observation instead of its distribution, or give it count=0.")
+    if isinstance(observed, dist.Distribution):
+        observed = _widened(observed)
     if isinstance(inner(observed), dist.Delta):
         point: Any = observed
-        return Empirical(point.mean[None], event_dim=point.event_dim)
+        return Empirical(jnp.asarray(point.mean)[None], event_dim=point.event_dim)
     if not (isinstance(observed, dist.Distribution | Summary) or callable(observed)):
         raise TypeError(
             "What is observed must be a NumPyro distribution, a Summary, or a sampler "
             f"key -> draw, not {type(observed).__name__}. For samples, use Empirical(samples)."
         )
     return observed
+
+
+def _widened(distribution: dist.Distribution) -> dist.Distribution:
+    """NumPyro computes in its parameters' own type, where a variance can overflow."""
+
+    def wide_type(leaf: Any) -> Any:
+        kind = getattr(getattr(leaf, "dtype", None), "kind", "b")
+        return {"f": float_type(), "i": integer_type(), "u": integer_type()}.get(kind)
+
+    def is_narrow(leaf: Any) -> bool:
+        return wide_type(leaf) is not None and leaf.dtype != wide_type(leaf)
+
+    if not any(map(is_narrow, jax.tree.leaves(distribution))):
+        return distribution
+    return jax.tree.map(lambda x: x.astype(wide_type(x)) if is_narrow(x) else x, distribution)
+
+
+def one_draw(observed: Any) -> Any:
+    """The shape and type of a draw."""
+    return jax.eval_shape(observed if is_sampler(observed) else observed.sample, jax.random.key(0))
 
 
 def inner(distribution: Any) -> Any:
@@ -132,7 +161,7 @@ def extremes(distribution: dist.Distribution) -> list[Any]:
     low, high = (xp.where(xp.isinf(x), xp.sign(x) * FAR, x * 1.0) for x in (low, high))
     if distribution.is_discrete:
         return [low, high]
-    info = jnp.finfo(float)
+    info = jnp.finfo(float_type())
     first, last = low + abs(low) * info.eps + info.tiny, high - abs(high) * info.eps - info.tiny
     # The third is not a whole number, which shows that a discrete support is too small.
     between = xp.clip(1 / math.pi, low + xp.minimum(high - low, 1) / math.pi, high)
@@ -149,9 +178,12 @@ def has_moments(observed: Any, order: int) -> bool:
 
 
 def _states_moments(distribution: Any, order: int) -> bool:
-    # NumPyro gives NaN for a label's moments, and circular ones for an angle's.
+    # NumPyro gives NaN for the moments of a label or a truncated Cauchy, and circular ones for an
+    # angle.
     unusable = dist.CategoricalProbs | dist.CategoricalLogits | dist.VonMises | Empirical
     if isinstance(distribution, unusable):
+        return False
+    if isinstance(distribution, _TRUNCATED) and not isinstance(distribution.base_dist, dist.Normal):
         return False
     try:
         jax.eval_shape(lambda: (distribution.mean, distribution.variance if order > 1 else None))

@@ -15,6 +15,7 @@ from numpyro.distributions.transforms import biject_to
 
 from bayesjax._core.arrays import Shape
 from bayesjax._core.checks import pad_axes
+from bayesjax._core.precision import float_type
 from bayesjax.conditioning.observed import bounds, eagerly, inner
 from bayesjax.conditioning.rule import (
     INFINITE,
@@ -33,7 +34,7 @@ _PARTS = 4
 
 _PILOT_RANKS = np.array([0, 8, 32, 80, 128, 176, 224, 248, 256])
 _TAIL_STEPS = np.array([0.5, 1, 2, 4, 8, 16, 40, 100])
-_LOGITS = np.array([-36, -24, -14, -8, -4, -2, 0, 2, 4, 8, 14, 24, 36.0])
+_LOGITS = np.array([-30, -22, -14, -8, -4, -2, 0, 2, 4, 8, 14, 22, 30.0])
 _UNRESOLVED = f"is too irregular for its quadrature, or the integrand is. {USE_MONTE_CARLO}"
 
 
@@ -63,12 +64,14 @@ def _layout(observed: Any) -> tuple[Array, Any]:
     if isinstance(observed, Quantiles):
         knots = jnp.moveaxis(jax.scipy.special.logit(observed.levels[..., 1:-1]), -1, 0)
         grid = jnp.broadcast_to(pad_axes(_LOGITS, 1 + len(batch)), (len(_LOGITS), *batch))
-        return jnp.sort(jnp.concatenate([grid, jnp.clip(knots, -36, 36)]), 0), None
+        # The outermost values must not round onto the minimum or the maximum.
+        deepest = -0.83 * math.log(jnp.finfo(float_type()).eps)
+        return jnp.sort(jnp.concatenate([grid, knots]), 0).clip(-deepest, deepest), None
 
     # Draws from a fixed key only place the panels, so the result is not random.
     pilot = observed.sample(jax.random.key(0), (int(_PILOT_RANKS[-1]) + 1,))
     unbounded = isinstance(observed.support, type(constraints.real))
-    largest = float(jnp.finfo(float).max)
+    largest = float(jnp.finfo(float_type()).max)
     limit = largest**0.15 if unbounded else 0.4 * math.log(largest)
     marks = jnp.clip(jax.vmap(biject_to(observed.support).inv)(pilot), -limit, limit)
     marks = jnp.sort(marks, 0)[_PILOT_RANKS]
@@ -133,7 +136,7 @@ def _refined(
         return lax.stop_gradient(panel | {"size": size, "error": error})
 
     def shares(panels: dict[str, Array]) -> Array:
-        total = jnp.maximum(panels["size"].sum(0, keepdims=True), jnp.finfo(float).tiny)
+        total = jnp.maximum(panels["size"].sum(0, keepdims=True), jnp.finfo(float_type()).tiny)
         return (panels["error"] / total).max(-1)
 
     def split(step: Array, panels: dict[str, Array]) -> dict[str, Array]:
@@ -161,9 +164,10 @@ def _refined(
     lengths = panels["length"][:, None] * pad_axes(terms[:1], edges.ndim + 1)
     weights = densities * lengths.reshape(densities.shape)
     mass, size = weights.sum(0), panels["size"].sum(0)[..., 1]
-    tolerance = max(1e-6, 1e3 * jnp.finfo(float).eps)
-    resolved = (shares(panels).sum(0) < 100 * tolerance) & (abs(mass - 1) < tolerance)
-    heavy = ~(_outermost(panels) <= 1e-4 * size) | jnp.isinf(size)
+    tolerance = max(1e-6, 1e3 * jnp.finfo(float_type()).eps)
+    complete = abs(mass - 1) < tolerance
+    resolved = complete & (shares(panels).sum(0) < 100 * tolerance)
+    heavy = complete & (~(_outermost(panels) <= 100 * tolerance * size) | jnp.isinf(size))
     return without_weightless(values, weights), weights / mass[None], heavy, ~resolved
 
 

@@ -41,11 +41,14 @@ def require_room(points: int, shape: Shape) -> None:
         )
 
 
-def without_weightless(points: Array, weights: Array) -> Array:
-    """`points`, with the heaviest standing in for those of weight 0, where f may be infinite."""
+def without_weightless(points: Array, weights: Array, harmless: Any = False) -> Array:
+    """`points`, with the heaviest standing in for those of weight 0, where f may be infinite.
+
+    Those that are `harmless` stay, since a weight of 0 can still have a derivative.
+    """
     heaviest = pad_axes(weights.argmax(0)[None], points.ndim)
     stand_in = jnp.take_along_axis(points, heaviest, 0)
-    return jnp.where(pad_axes(weights > 0, points.ndim), points, stand_in)
+    return jnp.where(pad_axes((weights > 0) | harmless, points.ndim), points, stand_in)
 
 
 def right_aligned(array: Any, ndim: int) -> Any:

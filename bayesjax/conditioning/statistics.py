@@ -19,6 +19,7 @@ from bayesjax._core.checks import (
     BINARY,
     NON_NEGATIVE,
     REAL,
+    Support,
     checked,
     common_batch_shape,
     pad_axes,
@@ -29,14 +30,16 @@ from bayesjax.conditioning.observed import (
     extremes,
     has_moments,
     inner,
+    is_known,
     is_sampler,
     normalised,
+    one_draw,
     require_same_event,
     variance,
 )
 from bayesjax.conditioning.quadrature import is_integrable
-from bayesjax.conditioning.rule import INFINITE, OUTSIDE, report, right_aligned
-from bayesjax.conditioning.sums import fixed_total, is_summable, sum_rule
+from bayesjax.conditioning.rule import INFINITE, OUTSIDE, report, right_aligned, without_weightless
+from bayesjax.conditioning.sums import fixed_total, is_summable, sum_rule, with_enough_terms
 from bayesjax.distributions import Predictive
 from bayesjax.special import log_factorial
 from bayesjax.statistics import Moments, OneHot, Rows, Schema, Statistics, collect
@@ -65,7 +68,7 @@ def expected_statistics(
     columns = {name: as_array(name, value) for name, value in columns.items() if value is not None}
     schema.require_columns(["x", *columns])
     method = statistics_method(model, observed, wanted, key)
-    batch = _batch_shape(observed, schema, key)
+    batch = _batch_shape(observed, schema)
     count, mask = as_array("count", count), pooling.pop("mask")
     shapes = {name: column.shape for name, column in columns.items()}
     shape = common_batch_shape(observed=batch, count=count.shape, mask=np.shape(mask), **shapes)
@@ -75,14 +78,25 @@ def expected_statistics(
 
     if method == "closed_form":
         return rows.from_moments()
-    if method == "sum" and fixed_total(observed) is not None and schema.mean_support is not None:
+    if method != "sum":
+        return rows.from_rule(method, key, points)
+    if schema.affine_base or schema.mean_support is None or not _has_plain_mean(observed):
+        return with_enough_terms(functools.partial(rows.from_rule, "sum", None), observed, points)
+    # Only log ν needs the sum.
+    if fixed_total(observed) is not None:
         return rows.from_moments(_expected_log_coefficient(observed, points))
-    return rows.from_rule(method, key, points)
+    return rows.from_moments(with_enough_terms(rows.expected_log_base, observed, points))
 
 
-def _batch_shape(observed: Any, schema: Schema, key: Any) -> Shape:
+def _has_plain_mean(observed: Any) -> bool:
+    """Whether it states its mean, and has a support that its bounds or its total describe."""
+    described = not observed.event_shape or fixed_total(observed) is not None
+    return described and has_moments(observed, 1)
+
+
+def _batch_shape(observed: Any, schema: Schema) -> Shape:
     if is_sampler(observed):
-        full = jax.eval_shape(observed, key).shape
+        full = one_draw(observed).shape
     else:
         full = observed.batch_shape + observed.event_shape
     batch = full[: len(full) - len(schema.event_shape)]
@@ -109,19 +123,28 @@ class _Rows:
         given = {"x": _broadcast(mean, self.shape + self.schema.event_shape), "log_base": log_base}
         if issubclass(self.schema.statistics, Moments):
             given["variance"] = variance(self.observed, self.count)
-        if isinstance(self.observed, Summary):
+        if not is_known((given, self.count, self.columns)):
             mask = self._active()
         outside = False if self.schema.event_shape else self._outside_by_bounds()
         if is_traced(outside) or np.any(np.asarray(outside)):
             spoiled = report({OUTSIDE: outside}, self._active())
             given["x"] = given["x"] * jnp.where(spoiled, jnp.nan, 1.0)
+        schema, given = _moment_schema(self.schema), given | self.columns
         try:
-            return self._collect(
-                _moment_schema(self.schema), given | self.columns, self.count, mask
-            )
+            return self._collect(schema, given, mask)
         except ValueError:
             self._explain(given)
-            raise
+        # The fault may lie in a row of count 0, which is cheaper to look for only now.
+        return self._collect(schema, given, self._active())
+
+    def expected_log_base(self, terms: int | None) -> Array:
+        """E[log ν] for one observation, by a sum. `from_moments` checks the support."""
+        rule = sum_rule(self.observed, terms)
+        points, weights = (right_aligned(x, 1 + len(self.shape)) for x in rule[:2])
+        values = jax.vmap(lambda x: self.schema.base_terms(x=x, **self.columns)["log_base"])(points)
+        total = (weights * jnp.where(jnp.isfinite(values), values, 0)).sum(0)
+        spoiled = report(rule.faults, self._active())
+        return jnp.broadcast_to(total * jnp.where(spoiled, jnp.nan, 1.0), self.shape)
 
     def from_rule(self, method: str, key: Any, points: int | None) -> Statistics:
         """The ordinary statistics of weighted points."""
@@ -130,6 +153,8 @@ class _Rows:
         rule = build_rule(method, guide, self.observed, self.shape, key, points)
         full = (len(rule.weights), *self.shape)
         x = jnp.broadcast_to(right_aligned(rule.points, len(full + event)), full + event)
+        weights = jnp.broadcast_to(right_aligned(rule.weights, len(full)), full)
+        x = without_weightless(x, weights, jax.vmap(self._contains)(x))
         outside = ~jax.vmap(self._contains)(x).all(0)
         if is_integrable(self.observed) and not is_summable(self.observed):
             outside |= self._outside_by_bounds()
@@ -137,7 +162,7 @@ class _Rows:
         count = jnp.broadcast_to(jnp.where(spoiled, jnp.nan, self.count), self.shape)
         given = {name: jnp.broadcast_to(column, full) for name, column in self.columns.items()}
         given |= {"x": x, "mask": jnp.broadcast_to(active, full)}
-        given["weights"] = right_aligned(rule.weights, len(full)) * count[None]
+        given["weights"] = weights * count[None]
 
         axis, groups = self.pooling["axis"], self.pooling["groups"]
         if groups is None:
@@ -155,9 +180,9 @@ class _Rows:
             Rows(self.schema, given | {"groups": groups}, axis, self.pooling["num_groups"], True)
         )
 
-    def _collect(self, schema: Schema, given: dict[str, Any], count: Any, mask: Any) -> Statistics:
+    def _collect(self, schema: Schema, given: dict[str, Any], mask: Any) -> Statistics:
         axis, groups, num_groups = map(self.pooling.get, ("axis", "groups", "num_groups"))
-        given |= {"weights": count, "mask": mask, "groups": groups}
+        given = given | {"weights": self.count, "mask": mask, "groups": groups}
         return collect(Rows(schema, given, axis, num_groups, with_base=True))
 
     def _active(self) -> Array:
@@ -166,9 +191,9 @@ class _Rows:
         count = self.count if self.mask is None else jnp.where(kept, self.count, 0)
         return jnp.broadcast_to(kept & (checked("count", count, NON_NEGATIVE) != 0), self.shape)
 
-    def _contains(self, x: Any) -> Any:
+    def _contains(self, x: Any, support: Support | None = None) -> Any:
         event_axes = tuple(range(-len(self.schema.event_shape), 0))
-        rules = [self.schema.columns["x"].contains(x).all(event_axes)]
+        rules = [(support or self.schema.columns["x"]).contains(x).all(event_axes)]
         for column, _, holds in self.schema.relations:
             rules += [holds(x, self.columns[column])] if column in self.columns else []
         return functools.reduce(operator.and_, rules)
@@ -184,7 +209,9 @@ class _Rows:
         mean, spread = given["x"], given.get("variance", 0.0)
         event_axes, hull = tuple(range(ndim, mean.ndim)), self.schema.mean_support or REAL
         infinite = ~(jnp.isfinite(mean).all(event_axes) & jnp.isfinite(spread))
-        report({INFINITE: infinite, OUTSIDE: ~hull.contains(mean).all(event_axes)}, active)
+        for name, column in self.columns.items():
+            checked(name, jnp.where(active, column, 1), self.schema.columns[name])
+        report({INFINITE: infinite, OUTSIDE: ~self._contains(mean, hull)}, active)
 
 
 def _broadcast(array: Any, shape: Shape) -> Any:

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -29,12 +30,15 @@ from bayesjax.conditioning.rule import (
     Rule,
     require_room,
     right_aligned,
-    without_weightless,
 )
 from bayesjax.distributions import Empirical, Marginals
 
 _TAIL = 1e-14
-_TRACED_TERMS = 2**10
+_TRACED_TERMS = (2**10, 2**14, 2**18)
+_WHOLE_SUPPORT = 2**10
+_LEAST_TOLERANCE = 1e-6
+"""NumPyro's own probabilities are off by nearly this much."""
+
 _MAX_TERMS = 2**22
 _UNCOVERED = f"has more values than its sum covers. {USE_MONTE_CARLO}"
 
@@ -71,9 +75,29 @@ def sum_rule(observed: Any, terms: int | None) -> Rule:
         rule = _compositions(core) if core.event_shape else _window(core, terms)
     count, shape = len(rule.weights), batch + observed.event_shape
     require_room(count, shape)
-    points = right_aligned(without_weightless(rule.points, rule.weights), 1 + len(shape))
+    points = right_aligned(rule.points, 1 + len(shape))
     weights = jnp.broadcast_to(right_aligned(rule.weights, 1 + len(batch)), (count, *batch))
     return Rule(jnp.broadcast_to(points, (count, *shape)), weights, rule.faults)
+
+
+def with_enough_terms(
+    attempt: Callable[[int | None], Any], observed: Any, terms: int | None
+) -> Any:
+    """`attempt(terms)`. For traced counts, the length of the sum is chosen when it runs."""
+    if terms is not None or is_known(observed) or observed.event_shape or not observed.is_discrete:
+        return attempt(terms)
+    size = math.prod(observed.batch_shape)
+    longer = [length for length in _TRACED_TERMS[1:] if length * size <= MAX_VALUES // 32]
+
+    def shortest(length: int, *others: int) -> Any:
+        rule = sum_rule(jax.lax.stop_gradient(observed), length)
+        if not others or len(rule.weights) < length:
+            return attempt(length)
+        # The checkpoint stops a gradient from setting memory aside for the branch not taken.
+        further = jax.checkpoint(lambda: shortest(*others))
+        return jax.lax.cond(rule.faults[_UNCOVERED].any(), further, lambda: attempt(length))
+
+    return shortest(_TRACED_TERMS[0], *longer)
 
 
 def _window(counts: dist.Distribution, terms: int | None) -> Rule:
@@ -81,7 +105,7 @@ def _window(counts: dist.Distribution, terms: int | None) -> Rule:
     low, high = bounds(counts)
     span = np.max(np.subtract(high, low), initial=0) + 1 if is_known((low, high)) else math.inf
     fixed = terms is not None or not is_known(counts)
-    terms = terms or (_TRACED_TERMS if fixed else 32)
+    terms = terms or (_TRACED_TERMS[0] if fixed or span <= _WHOLE_SUPPORT else 32)
     most = min(_MAX_TERMS, MAX_VALUES // max(1, math.prod(counts.batch_shape)), span)
     with eagerly(counts):
         while True:
@@ -96,14 +120,23 @@ def _window(counts: dist.Distribution, terms: int | None) -> Rule:
 def _listed(counts: dist.Distribution, terms: int) -> tuple[Array, Array, Array]:
     low, high = (jnp.broadcast_to(end * 1.0, counts.batch_shape) for end in bounds(counts))
     centre = jnp.nan_to_num(counts.mean, posinf=0) if has_moments(counts, 1) else low
+    centre = jnp.broadcast_to(centre, low.shape)
     first = jnp.maximum(jnp.minimum(jnp.floor(centre) - terms // 2, high - terms + 1), low)
     values = jax.lax.stop_gradient(first)[None] + pad_axes(jnp.arange(terms), 1 + first.ndim)
     points = jnp.minimum(values, high[None]).astype(int)
     masses = jnp.where(values <= high[None], _masses(counts, points), 0)
     edges = jnp.where(first > low, masses[0], 0) + jnp.where(values[-1] < high, masses[-1], 0)
     total = masses.sum(0)
-    covered = (edges * terms < _TAIL) & (abs(total - 1) < 1e-3)
-    return points, masses / total[None], ~covered
+    weights = masses / total[None]
+
+    # Small edges do not rule out a second peak far away. The total and the moments would show one.
+    rounding = 8 * jnp.finfo(total.dtype).eps * abs(values).max(0) * jnp.log(2 + abs(values).max(0))
+    tolerance = jnp.clip(rounding, _LEAST_TOLERANCE, 1e-3)
+    covered = (edges * terms < _TAIL) & (abs(total - 1) < tolerance)
+    if has_moments(counts, 2):
+        spread = (weights * (points - centre[None]) ** 2).sum(0)
+        covered &= ~(abs(spread - counts.variance) > tolerance * (1 + counts.variance))
+    return points, weights, ~covered
 
 
 def _masses(counts: dist.Distribution, points: Array) -> Array:

@@ -9,7 +9,7 @@ import numpyro.distributions as dist
 from jax import Array
 from numpyro.distributions import constraints
 
-from bayesjax._core.arrays import Data, Shape, is_traced
+from bayesjax._core.arrays import Data, Shape, as_array, is_traced
 from bayesjax._core.checks import (
     NON_NEGATIVE,
     REAL,
@@ -43,7 +43,9 @@ class Empirical(dist.Distribution):
     pytree_data_fields = ("samples", "weights")
 
     def __init__(self, samples: Data, weights: Data = None, *, event_dim: int = 0) -> None:
-        self.samples = checked("samples", samples, REAL)
+        samples = as_array("samples", samples)
+        whole = samples.dtype.kind in "biu"  # labels stay usable as indices
+        self.samples = jnp.array(samples, int) if whole else checked("samples", samples, REAL)
         full = self.samples.shape
         if not 0 <= event_dim < len(full) or not full[0]:
             raise ValueError(

@@ -10,6 +10,7 @@ from numpyro.distributions import constraints
 
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import checked_key, common_batch_shape
+from bayesjax.laws import Density
 
 
 class Marginals(dist.Distribution):
@@ -23,7 +24,8 @@ class Marginals(dist.Distribution):
     pytree_data_fields = ("components",)
     support = constraints.real_vector
 
-    def __init__(self, *components: dist.Distribution) -> None:
+    def __init__(self, *marginals: dist.Distribution | Density) -> None:
+        components = [x.to_numpyro() if isinstance(x, Density) else x for x in marginals]
         for component in components or [None]:
             if not isinstance(component, dist.Distribution) or component.event_shape:
                 raise TypeError(f"Each marginal must be a scalar distribution, not {component!r}.")

@@ -9,6 +9,7 @@ from numpyro.distributions import constraints, transforms
 
 from bayesjax import families
 from bayesjax._core.arrays import Data, Shape
+from bayesjax._core.precision import float_type
 
 
 class _LocAndVariance(constraints.ParameterFreeConstraint):
@@ -60,7 +61,10 @@ class NormalInverseGamma(dist.Distribution):
 
     def sample(self, key: Any, sample_shape: Shape = ()) -> Array:
         # Inference needs a finite density, so a draw that overflows is moved back in.
-        (loc, variance), largest = self.belief.sample(key, sample_shape), jnp.finfo(float).max
+        (loc, variance), largest = (
+            self.belief.sample(key, sample_shape),
+            jnp.finfo(float_type()).max,
+        )
         return jnp.stack(
             [jnp.clip(loc, -(largest**0.5), largest**0.5), variance.clip(0, largest)], -1
         )

@@ -14,7 +14,7 @@ from bayesjax._core.pytree import jit
 from bayesjax.conditioning.observed import is_known
 from bayesjax.families import Family
 from bayesjax.models.base import Model, flat_increment, known_log_base, relative_evidence
-from bayesjax.sites.factor import factor, plates, require_counted_once, site_mask
+from bayesjax.sites.context import Request, plates, require_counted_once, site_mask
 from bayesjax.statistics import Statistics
 
 
@@ -51,7 +51,25 @@ def marginalize(name: str, model: Model, stats: Statistics) -> None:
             compressed = model.family.compress(flat_increment(model, stats))
             log_base = known_log_base(model, stats).sum()
         value = _total_change(model.belief, compressed) + log_base
-    factor(name, value, posterior=lambda: model.update(stats).belief)
+    numpyro.factor(name, value)
+    _GroupDraws.answer(
+        name, lambda: model.update(stats).belief.sample(checked_key(numpyro.prng_key()))
+    )
+
+
+class _GroupDraws(Request):
+    """Asks each `marginalize` site for a draw of every group, subsampled or not."""
+
+    suffix = " (groups)"
+
+    def process_message(self, msg: dict[str, Any]) -> None:
+        if msg["type"] == "plate":
+            msg["args"], msg["value"] = (msg["args"][0], None), jnp.arange(msg["args"][0])
+        elif msg["type"] in ("sample", "param") and msg["value"] is None:
+            raise ValueError(
+                f"samples lacks the site {msg['name']!r}. A fitted parameter can be given with "
+                "numpyro.handlers.substitute(model, params)."
+            )
 
 
 def draw_groups(
@@ -74,15 +92,10 @@ def draw_groups(
     def draw(arguments: tuple[Array, dict[str, Array]]) -> dict[str, Any]:
         key, sample = arguments
         given = numpyro.handlers.substitute(numpyro.handlers.seed(model, key), sample)
-        trace = numpyro.handlers.trace(given).get_trace(*args, **kwargs)
-        latent = [k for k, v in trace.items() if v["type"] == "sample" and not v["is_observed"]]
-        if missing := [site for site in latent if site not in sample]:
-            raise ValueError(f"samples lacks the sites {missing}, which would come from the prior.")
-        sites = {k: v["infer"] for k, v in trace.items() if "posterior" in v.get("infer", {})}
-        if not sites:
+        trace = numpyro.handlers.trace(_GroupDraws(given)).get_trace(*args, **kwargs)
+        if not (draws := _GroupDraws.answers(trace)):
             raise ValueError("The model has no marginalize site.")
-        keys = jax.random.split(jax.random.fold_in(key, 2**31 - 1), len(sites))
-        return {k: v["posterior"]().sample(keys[i]) for i, (k, v) in enumerate(sites.items())}
+        return draws
 
     return jax.lax.map(draw, (jax.random.split(checked_key(key), lengths.pop()[0]), samples))
 

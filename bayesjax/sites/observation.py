@@ -12,8 +12,9 @@ from jax import Array
 from bayesjax._core.arrays import Data, Shape, as_array
 from bayesjax._core.checks import NON_NEGATIVE, checked
 from bayesjax.conditioning import expect
-from bayesjax.conditioning.observed import Observed, is_sampler, normalised
-from bayesjax.sites.factor import factor, require_counted_once, site_mask
+from bayesjax.conditioning.observed import Observed, is_sampler, normalised, one_draw
+from bayesjax.sites.context import require_counted_once, site_mask, site_scale
+from bayesjax.sites.pseudo_marginal import Adjustments, adjustment
 
 _ADVICE = (
     'To use Monte Carlo, pass method="monte_carlo" and run the model under inference or '
@@ -67,15 +68,19 @@ def observe(
 
     result = expect(likelihood, observed, method, key, points, count, _ADVICE)
     with jax.numpy_rank_promotion("allow"):
-        draws = None if result.draws is None else jax.vmap(lambda x: count * x)(result.draws)
-        factor(name, count * result.value, method=result.method, draws=lambda: draws)
+        with numpyro.handlers.infer_config(config_fn=lambda _: {"method": result.method}):
+            numpyro.factor(name, count * result.value)
+        if (draws := result.draws) is not None:
+            # A site's elements may share their draws, so they are added before the variance.
+            total = jax.vmap(lambda terms: (site_scale() * count * terms).sum())
+            Adjustments.answer(name, lambda: adjustment(total(draws)))
     return result.method
 
 
 def _shapes(likelihood: Any, observed: Any) -> dict[str, Shape]:
     """The batch shapes of both sides. A function's is that of its result."""
     if is_sampler(observed):
-        draw = jax.eval_shape(observed, jax.random.key(0))
+        draw = one_draw(observed)
         if isinstance(likelihood, dist.Distribution):
             batch = draw.shape[: draw.ndim - likelihood.event_dim]
             return {"likelihood": likelihood.batch_shape, "observed": batch}
@@ -85,5 +90,5 @@ def _shapes(likelihood: Any, observed: Any) -> dict[str, Shape]:
         if not isinstance(observed, dist.Distribution):  # a Summary has no event axes of its own
             batch = batch[: len(batch) - getattr(likelihood, "event_dim", 0)]
         return {"likelihood": getattr(likelihood, "batch_shape", ()), "observed": batch}
-    draw = jax.ShapeDtypeStruct(observed.shape(), int if observed.is_discrete else float)
+    draw = one_draw(observed)
     return {"likelihood": jax.eval_shape(likelihood, draw).shape, "observed": observed.batch_shape}

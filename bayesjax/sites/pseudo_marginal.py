@@ -16,6 +16,7 @@ from numpyro.infer.util import initialize_model, potential_energy
 
 from bayesjax._core.arrays import Data, as_array
 from bayesjax._core.checks import NON_NEGATIVE, checked, checked_key
+from bayesjax.sites.context import Request
 
 _TARGET_ACCEPTANCE = 0.3
 
@@ -35,8 +36,19 @@ def adjusted_log_likelihood(log_densities: Data, *, count: Data) -> Array:
         raise ValueError(f"log_densities needs two or more draws, but has shape {values.shape}.")
     count = checked("count", count, NON_NEGATIVE)
     estimate = count * values.mean(0)
-    adjusted = estimate - count**2 * values.var(0, ddof=1) / (2 * len(values))
+    adjusted = estimate - count**2 * adjustment(values)
     return jnp.where(count == 0, 0, jnp.where(estimate == -jnp.inf, estimate, adjusted))
+
+
+def adjustment(log_likelihoods: Array) -> Array:
+    """What `adjusted_log_likelihood` takes off the mean of these draws."""
+    return log_likelihoods.var(0, ddof=1) / (2 * len(log_likelihoods))
+
+
+class Adjustments(Request):
+    """Asks each Monte Carlo site for its `adjustment`."""
+
+    suffix = " (adjustment)"
 
 
 class PseudoMarginalState(NamedTuple):
@@ -71,6 +83,10 @@ class PseudoMarginal(MCMCKernel):
 
     def __init__(self, model: Callable[..., Any], init_strategy: Any = init_to_median) -> None:
         self._model, self._init_strategy = model, init_strategy
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out the closures that `init` makes, so that a finished run can be pickled."""
+        return {"_model": self._model, "_init_strategy": self._init_strategy}
 
     @property
     def model(self) -> Callable[..., Any]:
@@ -148,13 +164,7 @@ class PseudoMarginal(MCMCKernel):
 
     def _energy(self, z: Any, key: Array, args: Any, kwargs: Any) -> tuple[Array, Array]:
         """The potential energy with every Monte Carlo site adjusted, and its standard error."""
-        with numpyro.handlers.trace() as trace:
+        with numpyro.handlers.trace() as trace, Adjustments():
             energy = potential_energy(numpyro.handlers.seed(self._model, key), args, kwargs, z)
-        excess = jnp.zeros(())
-        for site in trace.values():
-            if site.get("infer", {}).get("method") == "monte_carlo":
-                # A site's elements may share their draws, so they are added before the variance.
-                terms = site["infer"]["draws"]() * (1 if site["scale"] is None else site["scale"])
-                totals = terms.reshape(len(terms), -1).sum(1)
-                excess += totals.mean() - adjusted_log_likelihood(totals, count=1)
+        excess = sum(map(jnp.sum, Adjustments.answers(trace).values()), jnp.zeros(()))
         return energy + excess, jnp.sqrt(2 * excess)

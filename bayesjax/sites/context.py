@@ -1,10 +1,11 @@
-"""A factor whose shape is checked against the plates and the mask around it."""
+"""What a site learns from the handlers around it: plates, masks, scales and requests."""
 
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 import numpyro
-from jax import Array
 from numpyro.primitives import _PYRO_STACK
 
 from bayesjax._core.arrays import Shape
@@ -44,7 +45,25 @@ def require_counted_once(name: str, **parts: Shape) -> None:
         )
 
 
-def factor(name: str, value: Array, **notes: Any) -> None:
-    """`numpyro.factor`, with `notes` left in the site's `infer` for whoever reads the trace."""
-    with numpyro.handlers.infer_config(config_fn=lambda _: notes):
-        numpyro.factor(name, value)
+def site_scale() -> Any:
+    """What subsampling and `scale` handlers will multiply a site by."""
+    scales = [h.scale for h in _PYRO_STACK if isinstance(h, numpyro.handlers.scale)]
+    return math.prod([*scales, *(plate.size / plate.subsample_size for plate in plates())])
+
+
+class Request(numpyro.primitives.Messenger):
+    """Asks the sites within for a by-product. As deterministic sites, those pass through `scan`."""
+
+    suffix: ClassVar[str]
+
+    @classmethod
+    def answer(cls, name: str, compute: Callable[[], Any]) -> None:
+        """Records `compute()` for the site `name`, if this kind of request is in force."""
+        if any(isinstance(handler, cls) for handler in _PYRO_STACK):
+            numpyro.deterministic(name + cls.suffix, compute())
+
+    @classmethod
+    def answers(cls, trace: dict[str, Any]) -> dict[str, Any]:
+        """The by-products in a trace, by the names of their sites."""
+        found = [name for name in trace if name.endswith(cls.suffix)]
+        return {name.removesuffix(cls.suffix): trace[name]["value"] for name in found}
