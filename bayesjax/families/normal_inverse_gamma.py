@@ -60,7 +60,9 @@ class NormalInverseGamma(Family):
     @property
     @jit
     def variance(self) -> NormalParameters:
-        return NormalParameters(*(marginal.variance for marginal in self._marginals()))
+        noise = self._marginals().variance
+        loc = jnp.where(self.concentration > 0.5, noise.mean / self.kappa, jnp.nan)
+        return NormalParameters(loc, noise.variance)
 
     @property
     @jit
