@@ -1,6 +1,7 @@
 """Settings for the tests and the doctests alike."""
 
 import jax
+import jax.extend
 import pytest
 from hypothesis import settings
 
@@ -15,3 +16,11 @@ def numpyro_broadcasting():
     """NumPyro's own densities broadcast across ranks."""
     with jax.numpy_rank_promotion("allow"):
         yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _release_kernels():
+    """Kept to the end, the suite's kernels would pass Linux's limit on memory maps."""
+    yield
+    if len(jax.extend.backend.get_backend().live_executables()) > 500:
+        jax.clear_caches()
