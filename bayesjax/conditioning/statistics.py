@@ -19,7 +19,6 @@ from bayesjax._core.checks import (
     BINARY,
     NON_NEGATIVE,
     REAL,
-    Support,
     checked,
     common_batch_shape,
     pad_axes,
@@ -154,8 +153,8 @@ class _Rows:
         full = (len(rule.weights), *self.shape)
         x = jnp.broadcast_to(right_aligned(rule.points, len(full + event)), full + event)
         weights = jnp.broadcast_to(right_aligned(rule.weights, len(full)), full)
-        x = without_weightless(x, weights, jax.vmap(self._contains)(x))
-        outside = ~jax.vmap(self._contains)(x).all(0)
+        inside = jax.vmap(self._contains)(x)
+        x, outside = without_weightless(x, weights, inside), (~inside & (weights > 0)).any(0)
         if is_integrable(self.observed) and not is_summable(self.observed):
             outside |= self._outside_by_bounds()
         spoiled = report({OUTSIDE: outside} | rule.faults, active)
@@ -191,12 +190,8 @@ class _Rows:
         count = self.count if self.mask is None else jnp.where(kept, self.count, 0)
         return jnp.broadcast_to(kept & (checked("count", count, NON_NEGATIVE) != 0), self.shape)
 
-    def _contains(self, x: Any, support: Support | None = None) -> Any:
-        event_axes = tuple(range(-len(self.schema.event_shape), 0))
-        rules = [(support or self.schema.columns["x"]).contains(x).all(event_axes)]
-        for column, _, holds in self.schema.relations:
-            rules += [holds(x, self.columns[column])] if column in self.columns else []
-        return functools.reduce(operator.and_, rules)
+    def _contains(self, x: Any) -> Any:
+        return self.schema.allows(x, self.columns)
 
     def _outside_by_bounds(self) -> Any:
         if isinstance(self.observed, Summary):
@@ -211,7 +206,7 @@ class _Rows:
         infinite = ~(jnp.isfinite(mean).all(event_axes) & jnp.isfinite(spread))
         for name, column in self.columns.items():
             checked(name, jnp.where(active, column, 1), self.schema.columns[name])
-        report({INFINITE: infinite, OUTSIDE: ~self._contains(mean, hull)}, active)
+        report({INFINITE: infinite, OUTSIDE: ~self.schema.allows(mean, self.columns, hull)}, active)
 
 
 def _broadcast(array: Any, shape: Shape) -> Any:

@@ -37,13 +37,7 @@ def log_predictive(model: Any, value: Any, columns: dict[str, Array]) -> Array:
     columns = {name: jnp.broadcast_to(column, shape) for name, column in columns.items()}
 
     support, axes = schema.columns["x"], tuple(range(-len(event), 0))
-    rules = [support.contains(value).all(axes)]
-    rules += [
-        relation.holds(value, columns[relation.column])
-        for relation in model.future_schema.relations
-        if relation.column in columns
-    ]
-    possible = functools.reduce(operator.and_, rules)
+    possible = model.future_schema.allows(value, columns)
     harmless = jnp.where(pad_axes(possible, value.ndim), value, support.example)
     known = {name: column for name, column in columns.items() if name in schema.columns}
     evidence = model.expand(shape).log_evidence(model.statistics(harmless, axis=(), **known))

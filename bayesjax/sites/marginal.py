@@ -9,7 +9,7 @@ import numpy as np
 import numpyro
 from jax import Array
 
-from bayesjax._core.checks import checked_key, common_batch_shape
+from bayesjax._core.checks import checked_key, common_batch_shape, pad_axes
 from bayesjax._core.pytree import jit
 from bayesjax.conditioning.observed import is_known
 from bayesjax.families import Family
@@ -38,7 +38,8 @@ def marginalize(name: str, model: Model, stats: Statistics) -> None:
     mask = site_mask()
     if mask is not None:
         mask = jnp.broadcast_to(mask, shape)
-        stats = stats.expand(shape)._map(lambda part, event: _kept(mask, part, event))
+        # A masked group becomes an empty one, or a NaN in it would reach the gradient.
+        stats = stats.expand(shape)._map(lambda x, _: jnp.where(pad_axes(mask, x.ndim), x, 0))
 
     constants = model._replace(belief=None)
     if plates() or mask is not None:
@@ -98,11 +99,6 @@ def draw_groups(
         return draws
 
     return jax.lax.map(draw, (jax.random.split(checked_key(key), lengths.pop()[0]), samples))
-
-
-def _kept(mask: Array, part: Array, event: tuple[int, ...]) -> Array:
-    """A masked group becomes an empty one, or a NaN in it would reach the gradient."""
-    return jnp.where(mask.reshape(mask.shape + (1,) * len(event)), part, 0)
 
 
 @jit

@@ -56,6 +56,15 @@ class Schema:
     mean_support: Support | None = None
     affine_base: bool = True
 
+    def allows(self, x: Any, columns: dict[str, Any], support: Support | None = None) -> Any:
+        """For each row, whether x lies in its support, or in `support`, and keeps the relations."""
+        event_axes = tuple(range(-len(self.event_shape), 0))
+        allowed = (support or self.columns["x"]).contains(x).all(event_axes)
+        for column, _, holds in self.relations:
+            if column in columns:
+                allowed = allowed & holds(x, columns[column])
+        return allowed
+
     def require_columns(self, names: list[str]) -> None:
         """Raises a `TypeError` for a column that is unknown, or required and absent."""
         for name in names:
