@@ -1,17 +1,17 @@
 """Checks that a model, built in or your own, keeps the laws of conjugate updating."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.flatten_util import ravel_pytree
 
 from bayesjax._core.arrays import Data, as_array
 from bayesjax._core.precision import float_type
+from bayesjax.fitting.spaces import Fields, Names, searchable
 from bayesjax.models import Model
+from bayesjax.models.base import relative_evidence
 
 _MIN_ROWS = 4
 
@@ -37,9 +37,14 @@ def check_model(model: Model, x: Data, **columns: Data) -> None:
             f"check_model needs a model with no batch shape and at least {_MIN_ROWS} rows, "
             f"but the batch shape is {model.batch_shape} and x has shape {x.shape}."
         )
-    rows = {name: np.broadcast_to(as_array(name, c), len(x)) for name, c in columns.items()}
+    rows = {
+        k: np.broadcast_to(as_array(k, c), (len(x), *model.schema.shape_of(k)))
+        for k, c in columns.items()
+    }
     case = _Case(model, rows | {"x": x})
-    for law in _LAWS:
+    for law, feature in _LAWS.items():
+        if feature in model.schema.statistics.unsupported:
+            continue
         try:
             law(case)
         except AssertionError as error:
@@ -99,12 +104,20 @@ def _bayes_rule(case: _Case) -> None:
 
 
 def _weights_repeat_rows(case: _Case) -> None:
-    """Integer weights equal repeated rows, a mask equals dropped rows, and scale() reweights."""
+    """Integer weights equal repeated rows."""
     weights = np.arange(case.size) % 3
     repeated = case.outcome(case.pooled(np.repeat(np.arange(case.size), weights)))
     _assert_close(case.outcome(case.pooled(weights=weights)), repeated)
-    _assert_close(case.outcome(case.pooled(weights=weights / 4).scale(4.0)), repeated)
-    kept = weights > 0
+
+
+def _scale_reweights(case: _Case) -> None:
+    """scale() multiplies the weight of every row."""
+    _assert_close(case.outcome((case.whole + case.whole).scale(0.5)), case.expected)
+
+
+def _masks_drop_rows(case: _Case) -> None:
+    """A mask equals dropped rows."""
+    kept = np.arange(case.size) % 3 > 0
     _assert_close(case.outcome(case.pooled(mask=kept)), case.outcome(case.pooled(kept)))
 
 
@@ -124,7 +137,7 @@ def _empty_groups(case: _Case) -> None:
         *map(jax.tree.leaves, (case.outcome(empty), (case.model, 0.0))), strict=True
     ):
         np.testing.assert_array_equal(actual, expected)
-    gradient = jax.grad(lambda model: model.log_evidence(empty))(case.model)
+    gradient = jax.jit(jax.grad(relative_evidence))(case.model, empty)
     _assert_close(gradient, jax.tree.map(np.zeros_like, gradient))
     _assert_close(case.outcome(empty + case.whole), case.expected)
 
@@ -145,26 +158,37 @@ def _transformations(case: _Case) -> None:
 
 def _derivatives(case: _Case) -> None:
     """The evidence's gradient and Hessian in the model's fields match finite differences."""
-    fields, rebuild = ravel_pytree(case.model)
-    units = jnp.where(fields == 0, 1.0, abs(fields))
+    paths = Names(frozenset(searchable(case.model)), frozenset())
+    space = Fields(case.model, paths)
+    free = jax.jit(Fields.free_of)(space, case.model)[0]
 
     def evidence(change: Array) -> Array:
-        return rebuild(fields + units * change).log_evidence(case.whole)
+        return space.params_at(free + change).log_evidence(case.whole)
 
-    step = float(np.finfo(float_type()).eps) ** (1 / 3) * np.eye(len(fields))
-    function: Callable[[Array], Array]
-    for function in (evidence, jax.grad(evidence)):
-        differences = jax.vmap(function)(jnp.concatenate([step, -step]))
-        central = (differences[: len(step)] - differences[len(step) :]) / (2 * step[0, 0])
-        _assert_close(jax.jacfwd(function)(jnp.zeros_like(fields)), central, digits=1 / 3)
+    @jax.jit
+    def derivatives(change: Array, direction: Array) -> Any:
+        return jax.jvp(jax.value_and_grad(evidence), (change,), (direction,))
+
+    step = float(np.finfo(float_type()).eps) ** (1 / 3)
+    for axis in np.eye(len(free), dtype=float_type()):
+        (above, _), (below, _), (centre, slopes) = (
+            derivatives(k * step * axis, axis) for k in (1, -1, 0)
+        )
+        central = [
+            (np.asarray(a) - np.asarray(b)) / (2 * step) for a, b in zip(above, below, strict=True)
+        ]
+        _assert_close([np.asarray(centre[1]) @ axis, slopes[1]], central, digits=1 / 3)
 
 
-_LAWS = (
-    _batch_equals_sequential,
-    _bayes_rule,
-    _weights_repeat_rows,
-    _shards_merge,
-    _empty_groups,
-    _transformations,
-    _derivatives,
-)
+_LAWS = {
+    _batch_equals_sequential: None,
+    _bayes_rule: "weights=",
+    _weights_repeat_rows: "weights=",
+    _scale_reweights: "scale()",
+    _masks_drop_rows: None,
+    _shards_merge: None,
+    _empty_groups: None,
+    _transformations: None,
+    _derivatives: None,
+}
+"""Each law, and the feature without which it does not apply. Weights need independent rows."""

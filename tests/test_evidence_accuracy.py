@@ -173,3 +173,19 @@ def test_a_large_batch_of_uneven_length_keeps_every_group():
     model = bj.BinomialModel(bj.Beta(2.0, 3.0))
     found = model.log_evidence(model.statistics(x, trials=10, axis=()))
     np.testing.assert_allclose(found, betabinom.logpmf(x, 10, 2, 3), rtol=1e-12)
+
+
+def test_second_derivatives_survive_a_scan():
+    """There JAX differentiates the formulas themselves, in place of their custom rules."""
+    statistics = bj.PoissonModel(bj.Gamma(1, 1)).statistics([3, 0, 7], axis=())
+
+    def chained(logs):
+        def step(model, period):
+            return model.update(period), model.log_evidence(period) ** 2
+
+        return jax.lax.scan(step, bj.PoissonModel(bj.Gamma(*jnp.exp(logs))), statistics)[1].sum()
+
+    point, steps = np.array([0.3, -0.2]), 1e-5 * np.eye(2)
+    gradient = jax.jit(jax.grad(chained))
+    differences = [(gradient(point + step) - gradient(point - step)) / 2e-5 for step in steps]
+    np.testing.assert_allclose(jax.jit(jax.hessian(chained))(point), differences, rtol=1e-7)

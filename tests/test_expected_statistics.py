@@ -6,10 +6,10 @@ import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import bayesjax as bj
-from tests.catalogue import CASES, assert_trees_close, every_case, outcome
+from tests.catalogue import CASES, MATRIX, assert_trees_close, cases, outcome
 
 KEY = jax.random.key(0)
 pytestmark = pytest.mark.usefixtures("numpyro_broadcasting")
@@ -19,26 +19,33 @@ ROWS = np.array([(i, j, 4 - i - j) for i in range(5) for j in range(5 - i)])
 SHARES = np.array([0.2, 0.5, 0.3])
 REAL = dist.Normal(1.0, 0.5), 1 + 0.5 * NODES, WEIGHTS / WEIGHTS.sum()
 COUNTS = dist.Binomial(6, 0.4), np.arange(7), stats.binom.pmf(np.arange(7), 6, 0.4)
+LAGUERRE = special.roots_genlaguerre(150, 19)
+POSITIVE = dist.Gamma(20.0, 10.0), LAGUERRE[0] / 10, LAGUERRE[1] / LAGUERRE[1].sum()
+PLANE = np.stack(np.meshgrid(NODES, NODES), -1).reshape(-1, 2) @ np.linalg.cholesky(MATRIX).T
+VECTORS = dist.MultivariateNormal(np.ones(2), MATRIX), 1 + PLANE, np.outer(*[REAL[2]] * 2).ravel()
+SOME = np.array([0.0, 1.9, 2.5, 7.0])
 OBSERVED = {
     "bernoulli": (dist.Bernoulli(0.3), np.arange(2), np.array([0.7, 0.3])),
     "categorical": (dist.Categorical(SHARES), np.arange(3), SHARES),
     "multinomial": (dist.Multinomial(4, SHARES), ROWS, stats.multinomial.pmf(ROWS, 4, SHARES)),
     "exponential": (dist.Gamma(1.0, 1.0), *np.polynomial.laguerre.laggauss(10)),
-    "binomial": COUNTS,
-    "poisson": COUNTS,
-    "normal": REAL,
+    "hurdle": (bj.Empirical(SOME), SOME, np.full(4, 0.25)),
+    "pareto": (bj.Empirical(SOME[1:]), SOME[1:], np.full(3, 1 / 3)),
+    **dict.fromkeys(
+        ["binomial", "poisson with exposure", "negative binomial", "geometric"], COUNTS
+    ),
+    **dict.fromkeys(["normal", "normal precision", "normal mean, both scales", "von mises"], REAL),
+    **dict.fromkeys(["regression", "regression, known noise"], REAL),
+    **dict.fromkeys(["gamma rate", "weibull", "log-normal", "a user's family"], POSITIVE),
+    **dict.fromkeys(["vectors", "vector mean"], VECTORS),
 }
-"""For each kind of data: a distribution, and points and weights that integrate it exactly."""
+"""For each case: a distribution, and points and weights that integrate it exactly."""
 
 
-def known_columns(case):
-    return {k: {"trials": 9}.get(k, 1.7) for k in case.rows(1) if k != "x"}
-
-
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", OBSERVED)
 def test_the_posterior_is_the_prior_times_the_factor_over_the_evidence(name):
-    case, (observed, points, weights) = CASES[name], OBSERVED[name.split()[0]]
-    model, columns = case.model, known_columns(case)
+    case, (observed, points, weights) = CASES[name], OBSERVED[name]
+    model, columns = case.model, case.observed_columns
     posterior, evidence = outcome(model, model.expected_statistics(observed, count=7.5, **columns))
     for theta in (model.belief.mean, posterior.belief.mean, posterior.belief.mode):
         factor = 7.5 * weights @ case.likelihood(jax.tree.map(np.asarray, theta), points, **columns)
@@ -46,7 +53,7 @@ def test_the_posterior_is_the_prior_times_the_factor_over_the_evidence(name):
         assert_trees_close(posterior.belief.log_prob(theta), expected, 0, 1e-10)
 
 
-@every_case
+@cases(but=["hypergeometric", "uniform"])
 def test_point_masses_equal_ordinary_conditioning(case):
     model, rows, ids = case.model, case.rows(6), np.array([0, 2, 0, 0, 2, 2])
     x, count, mask = rows.pop("x"), np.arange(6.0), np.arange(6) != 4

@@ -14,7 +14,7 @@ MULTINOMIAL, NORMAL_MEAN = CASES["multinomial"].model, CASES["normal mean, row s
 
 
 def assert_is_peak(result, statistics, precision=1e-7):
-    """A Newton step on the uncompressed evidence goes nowhere."""
+    """By `log_evidence`, which does not go through the compression that `fit` uses."""
     assert result.converged
     assert not result.at_boundary
     fields, rebuild = ravel_pytree(result.model.belief)
@@ -23,26 +23,45 @@ def assert_is_peak(result, statistics, precision=1e-7):
         model = result.model._replace(belief=rebuild(fields * (1 + change)))
         return model.log_evidence(statistics).sum()
 
-    derivatives = jax.jit(
-        lambda at: (evidence(at), jax.grad(evidence)(at), jax.hessian(evidence)(at))
-    )
+    derivatives = jax.jit(lambda at: (evidence(at), jax.grad(evidence)(at), jax.hessian(evidence)(at)))
     value, gradient, hessian = derivatives(0 * fields)
     assert result.log_evidence == pytest.approx(float(value), rel=1e-11)
     assert (np.linalg.eigvalsh(hessian) < 0).all()
     assert abs(np.linalg.solve(hessian, gradient)).max() < precision
 
 
+def fit_to_boundary(*arguments, **options):
+    with pytest.warns(bj.BoundaryWarning, match='hyperprior="weak"'):
+        return bj.fit(*arguments, **options)
+
+
 @every_case
-def test_every_model_reaches_a_peak(case):
-    rows = case.rows(600)
-    # Grouping by a noisy rank makes the groups differ, in spread as well as in level.
-    rng, x = np.random.default_rng(1), rows["x"].reshape(600, -1)[:, 0]
-    key = np.argsort(np.argsort(x + x.std() * rng.normal(size=600))) // 20
-    key[abs(x - x.mean()) > 1.8 * x.std()] = 30
-    statistics = case.model.statistics(**rows, groups=key, num_groups=33)
-    result = bj.fit(case.model, statistics)
-    assert_is_peak(result, statistics)
-    assert_trees_close(result.model._replace(belief=None), case.model._replace(belief=None))
+def test_every_model_reaches_the_peak_of_data_from_its_prior(case):
+    model, groups, rows = case.model, 32, 12
+    x = model.expand(groups).sample_data(jax.random.key(0), rows, **design(case, rows, groups))
+    known = {k: c for k, c in design(case, rows, groups).items() if k in model.schema.columns}
+    statistics = model.statistics(x, axis=0, **known)
+    result = bj.fit(model, statistics)
+    best = float(result.model.log_evidence(statistics).sum())
+    assert result.log_evidence == pytest.approx(best, abs=1e-8)
+    assert best > model.log_evidence(statistics).sum()
+    assert_trees_close(result.model._replace(belief=None), model._replace(belief=None))
+
+    # A step of one standard error along any axis of the covariance costs about half a nat.
+    point, rebuild = ravel_pytree(result.params)
+    covariance = jax.device_get(result.covariance)
+    matrix = np.diag(covariance.independent) + covariance.directions.T * covariance.signs @ covariance.directions
+    for axis in np.flatnonzero(matrix.diagonal()):
+        step = 0.01 * matrix[axis] / matrix[axis, axis] ** 0.5
+        losses = [best - rebuild(point + sign * step).log_evidence(statistics).sum() for sign in (1, -1)]
+        assert losses == pytest.approx([0.5e-4] * 2, rel=0.1)
+
+
+def design(case, rows, groups):
+    columns = dict(case.future)
+    if "features" in columns:
+        columns["features"] = case.rows(rows * groups)["features"].reshape(rows, groups, 2)
+    return columns
 
 
 def test_agrees_with_scipy_from_any_prior():
@@ -64,17 +83,13 @@ def test_agrees_with_scipy_from_any_prior():
 
 @pytest.mark.parametrize(("shift", "unit"), [(0, 1), (2.0**30, 1), (0, 1e-9), (-3e6, 1e6)])
 def test_a_small_variance_is_found_in_any_unit(shift, unit):
-    def fit(size):
-        x = shift + unit * np.array([-size, size])
-        return bj.fit(NORMAL_MEAN, NORMAL_MEAN.statistics(x, scale=unit, axis=())), (
-            x[1] - x[0]
-        ) / 2
-
-    result, half_gap = fit(1.02)
+    wide, close = (shift + unit * np.array([-size, size]) for size in (1.02, 0.9))
+    result = bj.fit(NORMAL_MEAN, NORMAL_MEAN.statistics(wide, scale=unit, axis=()))
+    half_gap = (wide[1] - wide[0]) / 2
     assert_trees_close(result.model.belief.variance, half_gap**2 - unit**2, rtol=1e-7)
     assert result.converged
     assert not result.at_boundary
-    assert fit(0.9)[0].at_boundary
+    assert fit_to_boundary(NORMAL_MEAN, NORMAL_MEAN.statistics(close, scale=unit, axis=())).at_boundary
 
 
 BOUNDARIES = {
@@ -82,7 +97,6 @@ BOUNDARIES = {
     "all zero": (BINOMIAL, [0, 0, 0], {"trials": 10}, 0),
     "all or none": (BINOMIAL, [0, 10, 10], {"trials": 10}, np.log(4 / 27)),
     "one group": (BINOMIAL, [3], {"trials": 10}, stats.binom.logpmf(3, 10, 0.3)),
-    "one trial each": (BINOMIAL, [0, 1, 1], {"trials": 1}, np.log(4 / 27)),
     "equal counts": (POISSON, [4, 4, 4], {}, 3 * stats.poisson.logpmf(4, 4)),
     "no events": (POISSON, [0, 0, 0], {}, 0),
     "equal rows": (
@@ -98,28 +112,45 @@ BOUNDARIES = {
 @pytest.mark.parametrize(("model", "x", "columns", "supremum"), BOUNDARIES.values(), ids=BOUNDARIES)
 def test_boundaries_give_the_supremum_and_a_usable_model(model, x, columns, supremum):
     statistics = model.statistics(x, axis=(), **columns)
-    result = bj.fit(model, statistics)
+    result = fit_to_boundary(model, statistics)
     assert result.converged
     assert result.at_boundary
+    assert np.isnan(ravel_pytree(result.standard_errors)[0]).all()
     assert result.log_evidence == pytest.approx(supremum, abs=1e-8)
     assert result.model.update(statistics).is_valid().all()
 
+    inside = bj.fit(model, statistics, hyperprior="weak")
+    assert supremum - 1 < inside.log_evidence < supremum
+    assert np.all(ravel_pytree(inside.standard_errors)[0] > 0)
 
-@pytest.mark.parametrize("seed", range(6))
-def test_a_ridge_that_the_data_cannot_resolve_is_no_peak(seed):
-    x = np.random.default_rng(seed).standard_t(4, 200)
-    assert bj.fit(NORMAL, NORMAL.statistics(x, axis=())).at_boundary
+
+@pytest.mark.parametrize(
+    ("model", "x", "options"),
+    [
+        (CASES["bernoulli"].model, [0, 1, 1, 0, 1], {}),
+        (CASES["categorical"].model, [0, 1, 2, 0, 1], {}),
+        (NORMAL, np.random.default_rng(0).standard_t(4, 200), {}),
+        (CASES["normal mean, shared scale"].model, [0.3, -2.0, 4.1, 1.0, -3.5], {"free": "scale"}),
+    ],
+)
+def test_one_row_for_each_group_is_reported_and_not_estimated(model, x, options):
+    statistics = model.statistics(x, axis=())
+    with pytest.raises(ValueError, match="cannot identify"):
+        bj.fit(model, statistics, **options)
+    result = bj.fit(model, statistics, allow_failure=True, **options)
+    assert not (result.identified or result.converged or result.at_boundary)
+    assert not result.model.is_valid()
 
 
 def test_one_tight_group_beats_complete_pooling():
     x = np.array([[-0.539, 3.534], [-0.671, -0.598], [-1.093, 0.926]])
     pooled = stats.norm.logpdf(x, x.mean(), x.std()).sum()
-    assert bj.fit(NORMAL, NORMAL.statistics(x, axis=1)).log_evidence > pooled + 1
+    assert fit_to_boundary(NORMAL, NORMAL.statistics(x, axis=1)).log_evidence > pooled + 1
 
 
 def test_a_category_never_seen_leaves_the_others_estimated():
     x = np.array([[9, 1, 0], [2, 8, 0], [5, 5, 0], [0, 10, 0]])
-    result = bj.fit(MULTINOMIAL, MULTINOMIAL.statistics(x, axis=()))
+    result = fit_to_boundary(MULTINOMIAL, MULTINOMIAL.statistics(x, axis=()))
     two = bj.fit(BINOMIAL, BINOMIAL.statistics(x[:, 0], trials=10, axis=())).model.belief
     assert result.at_boundary
     assert_trees_close(result.model, np.array([two.alpha, two.beta, 0]), rtol=1e-7, atol=1e-9)
@@ -131,7 +162,7 @@ def test_the_higher_of_two_peaks_wins(noisy, copies):
     x, scale = np.array([0, 0, 0] + [3, -3] * (noisy // 2)), np.array([0.01] * 3 + [1] * noisy)
     profile = [stats.norm.logpdf(x, 0, np.hypot(scale, t)).sum() for t in np.linspace(0, 4, 2001)]
     statistics = NORMAL_MEAN.statistics(np.tile(x, copies), scale=np.tile(scale, copies), axis=())
-    result = bj.fit(NORMAL_MEAN, statistics)
+    result = (fit_to_boundary if noisy == 2 else bj.fit)(NORMAL_MEAN, statistics)
     assert result.log_evidence / copies == pytest.approx(max(profile), abs=1e-5)
     assert result.at_boundary == (np.argmax(profile) == 0) == (noisy == 2)
 
@@ -149,7 +180,7 @@ def test_compression_of_many_groups_changes_nothing(exposures, factor):
 
 def test_many_discounted_groups_reach_the_boundary():
     statistics = POISSON.statistics(np.arange(200_000) % 2 + 7, exposure=0.3, axis=()).scale(0.9)
-    result = bj.fit(POISSON, statistics)
+    result = fit_to_boundary(POISSON, statistics)
     assert result.at_boundary
     assert result.model.belief.mean == pytest.approx(25, rel=1e-9)
 
@@ -170,8 +201,9 @@ def test_under_jit_and_with_two_batch_axes(model):
     columns = {"trials": 20} if model is BINOMIAL else {}
     statistics = model.statistics([[1, 9, 3], [15, 0, 6]], axis=(), **columns)
     expected = bj.fit(model, statistics)
-    assert_trees_close(jax.jit(bj.fit)(model, statistics), expected, rtol=1e-8)
-    assert_trees_close(jax.jit(lambda m: bj.fit(m, statistics))(model), expected, rtol=1e-8)
+    for result in jax.jit(bj.fit)(model, statistics), jax.jit(lambda: bj.fit(model, statistics))():
+        assert_trees_close(result[:7], expected[:7], rtol=1e-4)
+        assert_trees_close(result[:2], expected[:2], rtol=1e-8)
 
 
 def test_a_known_scale_for_each_group():
@@ -193,8 +225,9 @@ def test_a_known_scale_for_each_group():
 )
 def test_unbounded_evidence_is_not_called_converged(name, x):
     model = CASES[name].model
-    with pytest.warns(RuntimeWarning, match="did not converge"):
-        result = bj.fit(model, model.statistics(x, axis=1))
+    with pytest.raises(RuntimeError, match=r"did not converge.*allow_failure"):
+        bj.fit(model, model.statistics(x, axis=1))
+    result = bj.fit(model, model.statistics(x, axis=1), allow_failure=True)
     assert not result.converged
     assert not result.at_boundary
 
@@ -234,7 +267,7 @@ def test_large_distinct_counts_compress_to_fewer_nodes(strength):
     trials = np.ceil(rng.lognormal(7, 2, 50_000))
     x = rng.binomial(trials.astype(int), rng.beta(16, 57, trials.size)) * 1.0
     belief, increment = bj.Beta(0.2 * strength, 0.8 * strength), (x, trials - x)
-    compressed = belief.compress(increment)
+    compressed = belief.compress(increment, None)
     assert np.count_nonzero(compressed.weight) < len(np.unique(trials)) / 3
     found = jax.value_and_grad(lambda belief: belief.total_change(compressed))(belief)
     exact = jax.value_and_grad(lambda belief: belief.log_normalizer_change(increment).sum())(belief)

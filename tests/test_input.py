@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import bayesjax as bj
-from tests.catalogue import CASES, assert_trees_close, every_case
+from tests.catalogue import CASES, assert_trees_close, cases, every_case
 
 BERNOULLI, BINOMIAL, POISSON = (CASES[name].model for name in ("bernoulli", "binomial", "poisson"))
 NORMAL_MEAN = CASES["normal mean, shared scale"].model
@@ -35,16 +35,17 @@ def test_a_bad_row_raises_on_every_route(case, size):
 @every_case
 def test_a_traced_bad_row_spoils_only_its_group_and_a_bad_id_all(case):
     condition = jax.jit(lambda rows, ids: case.model.condition(**rows, groups=ids, num_groups=3))
-    rows, ids = spoiled(case.rows(6), 4, 0), np.arange(6) % 3
+    rows, ids = spoiled(case.rows(6), 4, case.rows(6)["x"][4]), np.arange(6) % 3
     clean, posterior = condition(rows, ids), condition(spoiled(rows, 4, case.bad_value), ids)
     assert_trees_close(posterior[::2], clean[::2])
-    assert np.isnan(jax.tree.leaves(posterior[1].belief)).all()
+    assert not posterior[1].belief.is_valid()
+    assert all(np.isnan(leaf).all() for leaf in jax.tree.leaves(posterior[1].belief.mean))
     for bad_id in (-1, 3, 2**32 + 1):
         posterior = condition(rows, np.append(ids[:-1], bad_id))
-        assert np.isnan(jax.tree.leaves(posterior.belief)).all()
+        assert not posterior.belief.is_valid().any()
 
 
-@every_case
+@cases(but=["hypergeometric"])
 def test_masked_rows_may_hold_anything(case):
     rows, mask = case.rows(5), np.array([True, False, True, False, True])
     dirty = {name: column.astype(float) for name, column in rows.items()}
@@ -59,7 +60,7 @@ def test_masked_rows_may_hold_anything(case):
     def evidence(model, rows):
         return model.log_evidence(model.statistics(**rows, groups=ids, mask=mask)).sum()
 
-    gradients = jax.grad(evidence, (0, 1))(case.model, dirty)
+    gradients = jax.jit(jax.grad(evidence, (0, 1)))(case.model, dirty)
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradients))
 
 

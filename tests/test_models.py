@@ -3,11 +3,12 @@
 import jax
 import numpy as np
 import pytest
-from scipy import integrate, optimize, stats
+from scipy import stats
 
 import bayesjax as bj
 from bayesjax.testing import check_model
-from tests.catalogue import CASES, assert_trees_close, every_case
+from tests.catalogue import CASES, assert_trees_close, cases, every_case
+from tests.integrals import prior_rule
 
 
 def test_the_catalogue_holds_every_model():
@@ -41,71 +42,54 @@ def test_check_model_needs_enough_rows():
         check_model(CASES["bernoulli"].model, [1, 0])
 
 
-def integral(belief, function):
-    """∫ prior(θ) · function(θ) dθ, with SciPy's densities."""
-    fields = [np.asarray(value) for value in vars(belief).values()]
-    if isinstance(belief, bj.Dirichlet):
-        u, w = np.polynomial.legendre.leggauss(30)
-        grid = list(zip((u + 1) / 2, w / 2, strict=True))
-        prior = stats.dirichlet(*fields)
-        # Squaring removes the half powers, so that the rule is exact.
-        return sum(
-            wu * wv * 4 * u**3 * v * prior.pdf(p) * function(p)
-            for u, wu in grid
-            for v, wv in grid
-            for p in [np.array([1 - u * u, u * u * v * v, u * u * (1 - v * v)])]
-        )
-    if isinstance(belief, bj.NormalInverseGamma):
-        loc, kappa, a, b = fields
-        z, w = np.polynomial.hermite_e.hermegauss(150)
-
-        def given(variance):
-            means = loc + z * np.sqrt(variance / kappa)
-            inner = w @ function((means[:, None], variance)) / np.sqrt(2 * np.pi)
-            return inner * stats.invgamma.pdf(variance, a, scale=b)
-
-        return integrate.quad(given, 0, np.inf, epsabs=0, epsrel=1e-11)[0]
-    prior = {
-        bj.Beta: stats.beta,
-        bj.Gamma: lambda a, b: stats.gamma(a, scale=1 / b),
-        bj.Normal: stats.norm,
-    }[type(belief)](*fields)
-    limits = prior.ppf(1e-16), prior.isf(1e-16)
-    return integrate.quad(lambda t: prior.pdf(t) * function(t), *limits, epsabs=0, epsrel=1e-11)[0]
-
-
-@every_case
+@cases(but=["hypergeometric"])
 def test_evidence_and_posterior_match_quadrature(case):
     rows, weights = case.rows(4), np.array([1.0, 1.0, 2.0, 0.0])
     statistics = case.model.statistics(**rows, axis=0, weights=weights)
 
-    def likelihood(theta):
-        return np.exp(case.likelihood(theta, **rows) @ weights)
+    def log_likelihood(theta):
+        each = [case.likelihood(theta, **{k: c[row] for k, c in rows.items()}) for row in range(3)]
+        return np.tensordot(weights[:3], each, 1)
 
-    evidence = integral(case.model.belief, likelihood)
-    assert case.model.log_evidence(statistics) == pytest.approx(np.log(evidence), abs=1e-9)
+    nodes, masses = prior_rule(case.model.belief, corner=rows["x"][:3].max())
+    masses = masses * np.exp(log_likelihood(nodes))
+    tolerance = 2e-6 if case is CASES["vectors"] else 1e-9  # five dimensions allow few nodes
+    assert case.model.log_evidence(statistics) == pytest.approx(np.log(masses.sum()), abs=tolerance)
 
     posterior = case.model.update(statistics).belief
-    theta = jax.device_get(case.model.belief.mean)
-    bayes = float(case.model.belief.log_prob(theta)) + np.log(likelihood(theta) / evidence)
-    assert posterior.log_prob(theta) == pytest.approx(bayes, abs=1e-9)
+    theta = jax.device_get(posterior.mean)
+    bayes = float(case.model.belief.log_prob(theta)) + log_likelihood(theta) - np.log(masses.sum())
+    assert posterior.log_prob(theta) == pytest.approx(bayes, abs=tolerance)
+
+    def average(values):
+        return np.tensordot(masses / masses.sum(), values, 1)
+
+    mean = jax.tree.map(average, nodes)
+    variance = jax.tree.map(lambda values, centre: average((values - centre) ** 2), nodes, mean)
+    if isinstance(posterior, bj.VonMises):
+        resultant = average(np.exp(1j * nodes))
+        mean, variance = np.angle(resultant), 1 - abs(resultant)
+    assert_trees_close((posterior.mean, posterior.variance), (mean, variance), 500 * tolerance)
 
 
-@every_case
+@cases(but=["hypergeometric"])
 def test_maximum_likelihood_maximises_scipys_likelihood(case):
     rows = case.rows(40)
     statistics = case.model.statistics(**rows, groups=np.zeros(40, int), num_groups=2)
-    estimates = np.asarray(case.model.maximum_likelihood(statistics))
-    estimate, empty = estimates.T if isinstance(case.model, bj.NormalModel) else estimates
+    leaves, structure = jax.tree.flatten(jax.device_get(case.model.maximum_likelihood(statistics)))
+    assert all(np.isnan(leaf[1]).all() for leaf in leaves)
 
-    def loss(theta):
-        theta = theta / theta.sum() if len(theta) == 3 else theta if len(theta) == 2 else theta[0]
-        return -case.likelihood(theta, **rows).sum()
+    def likelihood(size, rng):
+        def moved(leaf):
+            change = size * rng.normal(size=leaf.shape)
+            return leaf * (1 + change + change.T)
 
-    start = np.atleast_1d(estimate) * 1.05
-    best = optimize.minimize(loss, start, method="Nelder-Mead", options={"fatol": 1e-12})
-    assert loss(np.atleast_1d(estimate)) == pytest.approx(best.fun, abs=1e-7)
-    assert np.isnan(empty).all()
+        theta = jax.tree.unflatten(structure, [moved(leaf[0]) for leaf in leaves])
+        on_simplex = isinstance(case.model.belief, bj.Dirichlet)
+        return case.likelihood(theta / theta.sum() if on_simplex else theta, **rows).sum()
+
+    rng = np.random.default_rng(0)
+    assert likelihood(0, rng) > max(likelihood(1e-5, rng) for _ in range(30)) - 1e-12
 
 
 def test_the_three_estimators():

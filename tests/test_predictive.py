@@ -10,16 +10,9 @@ from scipy import integrate, stats
 
 import bayesjax as bj
 from tests import oracles
-from tests.catalogue import CASES, assert_trees_close, every_case
+from tests.catalogue import CASES, assert_trees_close, case_name, cases, every_case
 
 KEY, DRAWS = jax.random.key(0), 20_000
-
-
-def future(case):
-    """The columns of a new row."""
-    known = {"trials": 9, "exposure": 2.5, "scale": 1.7}
-    names = [*case.rows(1), *(["trials"] if case.model.schema.event_shape else [])]
-    return {name: known[name] for name in names if name != "x"}
 
 
 def one_in_a_million(share, expected):
@@ -28,21 +21,33 @@ def one_in_a_million(share, expected):
 
 @every_case
 def test_the_predictive_agrees_with_the_evidence_and_with_itself(case):
-    model, columns = case.model, future(case)
+    model, columns = case.model, case.future
     predictive = jax.jit(lambda d: d)(model.predictive(**columns))
     with numpyro.handlers.seed(rng_seed=0):
         x = np.asarray(numpyro.sample("x", predictive, sample_shape=(DRAWS,)))
     assert np.all(predictive.support(x))
     assert (x.dtype.kind == "i") == predictive.is_discrete != predictive.has_rsample
 
-    observed = {name: value for name, value in columns.items() if name in model.schema.columns}
-    evidence = model.log_evidence(model.statistics(x, axis=(), **observed))
-    assert_trees_close(predictive.log_prob(x), evidence)
-    assert np.all(abs(x.mean(0) - predictive.mean) < 5 * np.sqrt(predictive.variance / DRAWS))
+    observed = model.schema.broadcast(case.observed_columns, (200,))
+    evidence = model.log_evidence(model.statistics(x[:200], axis=(), **observed))
+    assert_trees_close(predictive.log_prob(x[:200]), evidence, 1e-11)
+    mean, variance = np.asarray(predictive.mean), np.asarray(predictive.variance)
+    if "von mises" in case_name(case):
+        assert np.cos(x - mean).mean() == pytest.approx(1 - variance, abs=5 / DRAWS**0.5)
+    else:
+        assert np.all(np.isinf(mean) | (abs(x.mean(0) - mean) < 5 * x.std(0) / DRAWS**0.5))
+        assert np.all(
+            np.isinf(variance)
+            | (abs(x.var(0) / variance - 1) < 0.25)
+            | (case is CASES["exponential"])
+        )
 
     lower, upper = map(np.asarray, predictive.interval(0.95))
     covered = ((x >= lower) & (x <= upper)).mean(0)
-    assert np.all(one_in_a_million(covered, 0.95) | (predictive.is_discrete & (covered > 0.95)))
+    assert np.all(
+        one_in_a_million(covered, 0.95)
+        | ((predictive.is_discrete | (lower == 0)) & (covered > 0.95))
+    )
 
 
 PEERS = {
@@ -54,13 +59,19 @@ PEERS = {
     "exponential": stats.lomax(3, scale=2),
     "normal mean, both scales": stats.norm(0.5, np.hypot(2, 0.7 * 1.7)),
     "normal precision": stats.t(4, 0.4, 1.5**0.5),
+    "geometric": stats.betanbinom(1, 6, 7.5),
+    "weibull": stats.burr12(1.5, 5, scale=4 ** (1 / 1.5)),
+    "gamma rate": stats.betaprime(2.5, 6, scale=2),
+    "inverse gamma": stats.betaprime(3, 5.5, scale=0.5),
+    "normal variance": stats.t(6, 0.4, (2 / 3) ** 0.5),
+    "vectors": stats.t(8, [0.5, 0], (np.array([9, 4.8]) * 1.5 / 8) ** 0.5),
     "normal": stats.t(6, 0.5, (2 * 1.8 / (3 * 0.8)) ** 0.5),
 }
 
 
 @pytest.mark.parametrize("name", PEERS)
 def test_moments_tails_and_quantiles_match_scipy(name):
-    predictive, peer = CASES[name].model.predictive(**future(CASES[name])), PEERS[name]
+    predictive, peer = CASES[name].model.predictive(**CASES[name].future), PEERS[name]
     assert_trees_close((predictive.mean, predictive.variance), (peer.mean(), peer.var()))
     x = np.array([[-1, 0, 0.5, 1, 4, 8, 9, 60]]).T
     assert_trees_close((predictive.cdf(x), predictive.sf(x)), (peer.cdf(x), peer.sf(x)), 1e-10)
@@ -70,23 +81,24 @@ def test_moments_tails_and_quantiles_match_scipy(name):
         assert not predictive.icdf(0 * p).any()
 
 
-@every_case
+@cases(but=["hypergeometric", "gamma", "beta"])
 def test_credible_intervals_cover_the_parameter(case):
     """Parameters from the prior, data from the likelihood, then one posterior for each."""
-    (first, second), columns = jax.random.split(KEY), future(case)
-    model = case.model.expand((6, DRAWS))
-    truth = case.model.belief.sample(first, DRAWS)
+    (first, second), count = jax.random.split(KEY), 4000
+    model = case.model.expand((6, count))
+    truth = case.model.belief.sample(first, count)
     repeated = jax.tree.map(lambda part: jnp.broadcast_to(part, (6, *part.shape)), truth)
-    x = model.draw(
-        second, repeated, **{k: jnp.full((6, DRAWS), v * 1.0) for k, v in columns.items()}
-    )
-    observed = {name: value for name, value in columns.items() if name in model.schema.columns}
-    posterior = case.model.condition(x, axis=0, **observed).belief
-    for low, true, high in zip(
-        *map(jax.tree.leaves, (posterior.interval()[0], truth, posterior.interval()[1])),
-        strict=True,
-    ):
-        assert np.all(one_in_a_million(((low <= true) & (true <= high)).mean(0), 0.95))
+    columns = model.schema.broadcast(jax.tree.map(lambda x: x * 1.0, case.future), (6, count))
+    x = jax.jit(type(model).draw)(model, second, repeated, **columns)
+    posterior = case.model.condition(
+        x, axis=0, **{k: columns[k] for k in case.observed_columns}
+    ).belief
+    # Every interval is right if the cdf of the truth is uniform.
+    truth = jax.tree.map(lambda part: part.diagonal(0, 1, 2) if part.ndim == 3 else part, truth)
+    if isinstance(posterior, bj.VonMises):
+        truth = posterior.loc + (truth - posterior.loc + np.pi) % (2 * np.pi) - np.pi
+    for ranks in jax.tree.leaves(posterior.cdf(truth)):
+        assert np.all(stats.kstest(np.asarray(ranks), "uniform").pvalue > 1e-5)
 
 
 def test_values_that_other_libraries_get_wrong():

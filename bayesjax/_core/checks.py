@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, device_put, dtypes, random
 
+from bayesjax._core import charts
 from bayesjax._core.arrays import AnyArray, Data, Shape, aligned_empty, as_array, element, is_traced
 from bayesjax._core.precision import float_type
 
@@ -25,11 +26,13 @@ class Support(NamedTuple):
         description: completes "x must be …".
         contains: the elementwise test. NaN fails it.
         example: a harmless member, which stands in for masked values.
+        chart: how `fit` searches the set; None for one that it cannot, such as whole numbers.
     """
 
     description: str
     contains: Callable[[Any], Any]
-    example: int
+    example: float
+    chart: charts.Chart | None = None
 
 
 def whole_numbers_below(limit: int, description: str) -> Support:
@@ -49,11 +52,26 @@ def _between(x: Any, low: float, high: float) -> Any:
 
 
 NUMBER = Support("a number", lambda x: x == x, 0)
-REAL = Support("finite, with a finite square", lambda x: abs(x * 1.0) <= _limits(0.5)[1], 0)
-POSITIVE = Support("positive and finite", lambda x: _between(x, *_limits()), 1)
-SCALE = Support("positive, with a finite, non-zero square", lambda x: _between(x, *_limits(0.5)), 1)
-NON_NEGATIVE = Support("finite and not negative", lambda x: _between(x, 0, _limits()[1]), 1)
-PROBABILITY = Support("a probability from 0 to 1", lambda x: _between(x, 0, 1), 0)
+FINITE = Support("finite", lambda x: abs(x * 1.0) <= _limits()[1], 0, charts.LINE)
+REAL = Support(
+    "finite, with a finite square", lambda x: abs(x * 1.0) <= _limits(0.5)[1], 0, charts.LINE
+)
+POSITIVE = Support("positive and finite", lambda x: _between(x, *_limits()), 1, charts.HALF_LINE)
+SCALE = Support(
+    "positive, with a finite, non-zero square",
+    lambda x: _between(x, *_limits(0.5)),
+    1,
+    charts.HALF_LINE,
+)
+NON_NEGATIVE = Support(
+    "finite and not negative", lambda x: _between(x, 0, _limits()[1]), 1, charts.HALF_LINE
+)
+PROBABILITY = Support(
+    "a probability from 0 to 1", lambda x: _between(x, 0, 1), 0, charts.UNIT_INTERVAL
+)
+OPEN_PROBABILITY = Support(
+    "strictly between 0 and 1", lambda x: POSITIVE.contains(x) & (x < 1), 0.5
+)
 BINARY = whole_numbers_below(2, "0 or 1 (False or True)")
 COUNT = whole_numbers_below(2**53, "a whole number from 0 to 2**53 - 1")
 
@@ -65,10 +83,19 @@ def require(ok: Any, name: str, values: AnyArray, requirement: str, remedy: str 
     index = tuple(map(int, np.unravel_index(np.argmin(ok), ok.shape)[: values.ndim]))
     failures = ok.size - np.count_nonzero(ok)
     others = f" ({failures - 1} more like it)" if failures > 1 else ""
+    found = " ".join(str(values[index]).split())
     raise ValueError(
-        f"{name} must be {requirement}, but {element(name, index)} = {values[index]}{others}. "
+        f"{name} must be {requirement}, but {element(name, index)} = {found}{others}. "
         f"{remedy}".rstrip()
     )
+
+
+def demanded(ok: Any, name: str, values: Array, requirement: str, remedy: str = "") -> Array:
+    """`values`, if `ok` holds along their leading axes. If not it raises, or if traced is NaN."""
+    if is_traced(ok) or is_traced(values):
+        return spoil(values, ~ok)
+    require(np.asarray(ok), name, np.asarray(values), requirement, remedy)
+    return values
 
 
 def checked(name: str, value: Data, support: Support) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import Shape, is_traced
+from bayesjax._core.charts import Chart
 from bayesjax._core.checks import REAL, Support, checked, checked_shape, spoil
 from bayesjax._core.precision import widen
 
@@ -70,29 +71,38 @@ class Batched:
     def _assign(self, **values: Any) -> None:
         """Checks each value against its field's support, and broadcasts them to one batch."""
         for name, (support, event_ndim) in self.fields.items():
-            value = checked(name, values[name], support)
-            if value.ndim < event_ndim or 0 in value.shape[value.ndim - event_ndim :]:
-                raise ValueError(
-                    f"{name} needs a non-empty last axis, but has shape {value.shape}."
-                )
+            value = values[name]
+            if not isinstance(value, Batched):
+                value = checked(name, value, support)
+                if value.ndim < event_ndim or 0 in value.shape[value.ndim - event_ndim :]:
+                    raise ValueError(
+                        f"{name} needs a non-empty last axis, but has shape {value.shape}."
+                    )
             self.__dict__[name] = value
         self.__dict__.update(vars(self.expand(self.batch_shape)))
-        if any(map(is_traced, vars(self).values())):
+        if any(map(is_traced, jax.tree.leaves(self))):
             self.__dict__.update(vars(self.spoiled(~self.is_valid())))
 
     def _replace(self, **values: Any) -> Self:
         return self.unchecked(**vars(self) | values)
 
-    def _map(self, function: Callable[[Array, Shape], Array]) -> Self:
-        """Applies `function(array, event_shape)` to every array, nested ones included."""
+    def _map(self, function: Callable[[Array, Shape], Array], owned: int = 0) -> Self:
+        """Applies `function(array, event_shape)` to every array, nested ones included.
+
+        The last `owned` batch axes count as event axes, as a mixture's components do.
+        """
         mapped: dict[str, Any] = {}
         for name, value in vars(self).items():
+            event_ndim = self.fields[name].event_ndim + owned
             if isinstance(value, Batched):
-                mapped[name] = value._map(function)
+                mapped[name] = value._map(function, event_ndim)
             elif value is not None:
-                batch_ndim = jnp.ndim(value) - self.fields[name].event_ndim
-                mapped[name] = function(value, jnp.shape(value)[batch_ndim:])
+                mapped[name] = function(value, jnp.shape(value)[jnp.ndim(value) - event_ndim :])
         return self.unchecked(**mapped)
+
+    def chart(self, name: str) -> Chart | None:
+        """How `fit` searches a field. It may depend on the fields before it."""
+        return self.fields[name].support.chart
 
     @property
     def batch_shape(self) -> Shape:
@@ -111,15 +121,17 @@ class Batched:
     def is_valid(self) -> Array:
         """For each element of the batch, whether every field lies in its support."""
         flags = [
-            value.is_valid()
-            if isinstance(value, Batched)
-            else support.contains(jnp.asarray(value)).all(tuple(range(-event_ndim, 0)))
+            (
+                value.is_valid()
+                if isinstance(value, Batched)
+                else support.contains(jnp.asarray(value))
+            ).all(tuple(range(-event_ndim, 0)))
             for value, (support, event_ndim) in zip(
                 vars(self).values(), self.fields.values(), strict=True
             )
             if value is not None
         ]
-        return functools.reduce(operator.and_, flags)
+        return functools.reduce(operator.and_, flags) if flags else jnp.array(True)
 
     def spoiled(self, bad: Array) -> Self:
         """A copy that is NaN in every field for the elements where `bad` is true."""

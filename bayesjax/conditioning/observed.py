@@ -199,3 +199,27 @@ def variance(observed: Any, count: Any) -> Array:
     spare = count - observed.ddof
     usable = (spare > 0) & (count > 0)
     return jnp.where(usable, observed.variance, 0) * spare / jnp.where(usable, count, 1)
+
+
+def has_covariance(observed: Any) -> bool:
+    """Whether a distribution of vectors states its covariance, or has independent entries."""
+    scalars = all(not part.event_shape for part in independent_parts(observed))
+    return scalars or hasattr(inner(observed), "covariance_matrix")
+
+
+def covariance(observed: Any) -> Array:
+    """The covariance matrix of one vector."""
+    if not isinstance(inner(observed), dist.MultivariateStudentT) and hasattr(
+        inner(observed), "covariance_matrix"
+    ):
+        return inner(observed).covariance_matrix
+    spread = observed.variance
+    if isinstance(inner(observed), dist.MultivariateStudentT):
+        # NumPyro's `covariance_matrix` is then the scale matrix, which has the right correlations.
+        matrix = jnp.broadcast_to(
+            inner(observed).covariance_matrix, spread.shape + spread.shape[-1:]
+        )
+        return matrix * (spread / matrix.diagonal(0, -2, -1))[..., None]
+    return spread[..., None] * jnp.broadcast_to(
+        jnp.eye(spread.shape[-1]), spread.shape + spread.shape[-1:]
+    )

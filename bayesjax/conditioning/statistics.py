@@ -17,6 +17,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from bayesjax._core.arrays import Data, Shape, as_array, is_traced
 from bayesjax._core.checks import (
     BINARY,
+    FINITE,
     NON_NEGATIVE,
     REAL,
     checked,
@@ -26,7 +27,9 @@ from bayesjax._core.checks import (
 from bayesjax.conditioning.methods import build_rule, choose_method
 from bayesjax.conditioning.observed import (
     Summary,
+    covariance,
     extremes,
+    has_covariance,
     has_moments,
     inner,
     is_known,
@@ -41,7 +44,7 @@ from bayesjax.conditioning.rule import INFINITE, OUTSIDE, report, right_aligned,
 from bayesjax.conditioning.sums import fixed_total, is_summable, sum_rule, with_enough_terms
 from bayesjax.distributions import Predictive
 from bayesjax.special import log_factorial
-from bayesjax.statistics import Moments, OneHot, Rows, Schema, Statistics, collect
+from bayesjax.statistics import Comoments, Moments, OneHot, Rows, Schema, Statistics, collect
 
 
 def statistics_method(model: Any, observed: Any, wanted: str | None, key: Any) -> str:
@@ -49,6 +52,7 @@ def statistics_method(model: Any, observed: Any, wanted: str | None, key: Any) -
     schema = model.schema
     order = 2 if issubclass(schema.statistics, Moments) else 1
     closed = schema.mean_support is not None and has_moments(observed, order)
+    closed &= order < 2 or not schema.event_shape or has_covariance(observed)
     if not (schema.affine_base or wanted == "closed_form" or isinstance(observed, Summary)):
         closed = False
     return choose_method(observed, closed, wanted, key)
@@ -69,7 +73,7 @@ def expected_statistics(
     method = statistics_method(model, observed, wanted, key)
     batch = _batch_shape(observed, schema)
     count, mask = as_array("count", count), pooling.pop("mask")
-    shapes = {name: column.shape for name, column in columns.items()}
+    shapes = {name: schema.rows_of(name, column.shape) for name, column in columns.items()}
     shape = common_batch_shape(observed=batch, count=count.shape, mask=np.shape(mask), **shapes)
     if pooling["axis"] is None and pooling["groups"] is None:
         pooling["axis"] = ()
@@ -121,7 +125,7 @@ class _Rows:
         mean, mask = self.observed.mean, self.mask
         given = {"x": _broadcast(mean, self.shape + self.schema.event_shape), "log_base": log_base}
         if issubclass(self.schema.statistics, Moments):
-            given["variance"] = variance(self.observed, self.count)
+            given["variance"] = self._spread()
         if not is_known((given, self.count, self.columns)):
             mask = self._active()
         outside = False if self.schema.event_shape else self._outside_by_bounds()
@@ -135,6 +139,12 @@ class _Rows:
             self._explain(given)
         # The fault may lie in a row of count 0, which is cheaper to look for only now.
         return self._collect(schema, given, self._active())
+
+    def _spread(self) -> Any:
+        event = self.schema.event_shape
+        if not event:
+            return variance(self.observed, self.count)
+        return _broadcast(covariance(self.observed), self.shape + 2 * event)
 
     def expected_log_base(self, terms: int | None) -> Array:
         """E[log ν] for one observation, by a sum. `from_moments` checks the support."""
@@ -159,7 +169,7 @@ class _Rows:
             outside |= self._outside_by_bounds()
         spoiled = report({OUTSIDE: outside} | rule.faults, active)
         count = jnp.broadcast_to(jnp.where(spoiled, jnp.nan, self.count), self.shape)
-        given = {name: jnp.broadcast_to(column, full) for name, column in self.columns.items()}
+        given = self.schema.broadcast(self.columns, full)
         given |= {"x": x, "mask": jnp.broadcast_to(active, full)}
         given["weights"] = weights * count[None]
 
@@ -203,9 +213,16 @@ class _Rows:
         active, ndim = self._active(), len(self.shape)
         mean, spread = given["x"], given.get("variance", 0.0)
         event_axes, hull = tuple(range(ndim, mean.ndim)), self.schema.mean_support or REAL
-        infinite = ~(jnp.isfinite(mean).all(event_axes) & jnp.isfinite(spread))
+        infinite = ~(
+            jnp.isfinite(mean).all(event_axes)
+            & jnp.isfinite(spread).all(tuple(range(ndim, jnp.ndim(spread))))
+        )
         for name, column in self.columns.items():
-            checked(name, jnp.where(active, column, 1), self.schema.columns[name])
+            checked(
+                name,
+                jnp.where(pad_axes(active, max(ndim, column.ndim)), column, 1),
+                self.schema.columns[name],
+            )
         report({INFINITE: infinite, OUTSIDE: ~self.schema.allows(mean, self.columns, hull)}, active)
 
 
@@ -223,17 +240,29 @@ def _moment_schema(schema: Schema) -> Schema:
             name: jnp.stack([1 - x, x], -1) if isinstance(term, OneHot) else term
             for name, term in schema.terms(x=x, **columns).items()
         }
-        return means if variance is None else means | {"m2": means["count"] * variance}
+        if variance is None:
+            return means
+        if issubclass(schema.statistics, Comoments):
+            # x ends each vector, and what comes before it is known.
+            size = math.prod(schema.event_shape)
+            rows = x.shape[: x.ndim - len(schema.event_shape)]
+            variance = jnp.broadcast_to(variance, rows + 2 * schema.event_shape).reshape(
+                *rows, size, size
+            )
+            variance = jnp.pad(variance, [(0, 0)] * len(rows) + 2 * [(schema.width - size, 0)])
+        return means | {"m2": pad_axes(jnp.asarray(means["count"]), jnp.ndim(variance)) * variance}
 
     def base_terms(x: Array, variance: Any = None, log_base: Any = None, **columns: Any) -> Any:
         if schema.affine_base:
             return schema.base_terms(x=x, **columns)
         return {} if log_base is None else {"log_base": log_base}
 
-    added: dict[str, Any] = {"x": schema.mean_support, "variance": NON_NEGATIVE, "log_base": REAL}
+    added: dict[str, Any] = {"x": schema.mean_support, "log_base": REAL}
+    added["variance"] = FINITE if schema.event_shape else NON_NEGATIVE
     return dataclasses.replace(
         schema,
         columns=schema.columns | added,
+        column_shapes=schema.column_shapes | {"variance": 2 * schema.event_shape},
         terms=terms,
         base_terms=base_terms,
         optional=(*schema.optional, "variance", "log_base"),
@@ -245,10 +274,15 @@ def _guide(schema: Schema) -> Any:
     """One function that is as hard to integrate as any of a schema's terms."""
 
     def guide(columns: dict[str, Array], x: Array) -> Array:
+        rows = x.shape[: x.ndim - len(schema.event_shape)]
+        columns = schema.broadcast(columns, rows)
         terms = schema.terms(x=x, **columns) | schema.base_terms(x=x, **columns)
-        parts = [term for term in terms.values() if not isinstance(term, OneHot)]
+        parts = [
+            jnp.asarray(term, float) for term in terms.values() if not isinstance(term, OneHot)
+        ]
         parts += [terms["value"] ** 2] if issubclass(schema.statistics, Moments) else []
-        return sum((jnp.hypot(1, part) for part in parts), pad_axes(jnp.zeros(()), x.ndim))
+        sizes = (jnp.hypot(1, part).sum(tuple(range(len(rows), part.ndim))) for part in parts)
+        return sum(sizes, jnp.zeros(rows))
 
     return guide
 

@@ -17,6 +17,11 @@ from bayesjax.models import Model
 def checked_arms(belief: Density) -> Continuous:
     """The arms. A NaN one raises, or if traced makes every arm of its experiment NaN."""
     if not isinstance(belief, Continuous | Dirichlet | NormalInverseGamma):
+        if isinstance(belief, Density):
+            raise TypeError(
+                f"{type(belief).__name__} arms cannot be compared exactly. Compare the draws of "
+                "belief.sample() instead."
+            )
         remedy = " Pass the model's .belief." if isinstance(belief, Model) else ""
         raise TypeError(f"belief must be a belief, not {type(belief).__name__}.{remedy}")
     require_arms("belief", belief.batch_shape + belief.event_shape)

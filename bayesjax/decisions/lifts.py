@@ -8,13 +8,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.special import ndtri
 
+from bayesjax._core import charts
 from bayesjax._core.pytree import field
 from bayesjax.decisions.arms import checked_arms, one_arm
 from bayesjax.families import Dirichlet
-from bayesjax.laws import Continuous, Density, Law, probability_beyond
-from bayesjax.special import NODES, find_root, forward_differentiated, map_elements
+from bayesjax.laws import Continuous, Density, Inverted, probability_beyond
+from bayesjax.special import NODES, forward_differentiated, map_elements
 
 
 def lift(belief: Density, control: int = 0, treatment: int = 1, *, relative: bool = True) -> "Lift":
@@ -48,7 +48,7 @@ def lift(belief: Density, control: int = 0, treatment: int = 1, *, relative: boo
     return kind.unchecked(control=one_arm(arms, control), treatment=one_arm(arms, treatment))
 
 
-class Lift(Law):
+class Lift(Inverted):
     """The gain of `treatment` over `control`, as `lift` returns it."""
 
     control: Continuous = field()
@@ -58,43 +58,15 @@ class Lift(Law):
     def _gain_and_shift(self, value: Array) -> tuple[Any, Any]:
         """A lift of `value` as the arguments of `Continuous._lifted`."""
 
-    @abc.abstractmethod
-    def _centre_and_spread(self, *typical: Array) -> tuple[Array, Array]:
-        """A rough lift and its spread, from the same for the control and for the treatment."""
+    @property
+    def _search_chart(self) -> charts.Chart:
+        return charts.LINE
 
     def _tail(self, value: Array, upper: Array) -> Array:
         return map_elements(_tails, self, value, upper, cost=2 * NODES)
 
     def _quantile(self, p: Array, upper: Array) -> Array:
-        return map_elements(lambda law, p: law._solve(p, upper), self, p, cost=2 * NODES)
-
-    def _solve(self, p: Array, upper: Array) -> Array:
-        inside, info = (p > 0) & (p < 1), jnp.finfo(p.dtype)
-        side = upper != (p > 0.5)
-        target = ndtri(jnp.where(inside, jnp.minimum(p, 1 - p), 0.5))
-        sign = jnp.where(side, -1.0, 1.0)
-        typical = (*_typical(self.control), *_typical(self.treatment))
-        centre, spread = jax.lax.stop_gradient(self._centre_and_spread(*typical))
-
-        def miss(value: Array) -> Array:
-            tail = jnp.clip(_tails(self, value, side), info.tiny, 1 - info.eps)
-            return sign * (ndtri(tail) - target)
-
-        # Nearly linear for a normal lift, yet a heavy tail is a few steps away.
-        def straighten(value: Array) -> Array:
-            return 4 * jnp.arcsinh(jnp.clip((value - centre) / (4 * spread), -info.max, info.max))
-
-        def restore(score: Array) -> Array:
-            return centre + 4 * spread * jnp.sinh(score / 4)
-
-        (low, high), far = self.bounds, float(info.max) ** 0.97
-        limits = max(low, -far), min(high, far)
-        start = restore(jax.lax.stop_gradient(sign * target))
-        start = jnp.clip(start, (centre + limits[0]) / 2, (centre + limits[1]) / 2)
-        start = jnp.broadcast_to(start, jnp.broadcast_shapes(self.batch_shape, p.shape))
-        value = find_root(miss, start, limits, info.eps**0.55, (straighten, restore))
-        value = jnp.where(abs(value) > far / 2, jnp.sign(value) * jnp.inf, value)
-        return jnp.where(inside, value, jnp.where(side, high, low))
+        return map_elements(lambda law, p: law._value_beyond(p, upper), self, p, cost=2 * NODES)
 
     def _one_tail(self, value: Array, upper: Array) -> Array:
         def move(offset: Array) -> Array:
@@ -118,8 +90,8 @@ class AbsoluteLift(Lift):
     def _gain_and_shift(self, value: Array) -> tuple[float, Array]:
         return 0.0, value
 
-    def _centre_and_spread(self, *typical: Array) -> tuple[Array, Array]:
-        base, base_spread, other, other_spread = typical
+    def _centre_and_spread(self) -> tuple[Array, Array]:
+        (base, base_spread), (other, other_spread) = map(_typical, (self.control, self.treatment))
         return other - base, jnp.hypot(base_spread, other_spread)
 
 
@@ -133,8 +105,8 @@ class RelativeLift(Lift):
     def _gain_and_shift(self, value: Array) -> tuple[Array, float]:
         return value, 0.0
 
-    def _centre_and_spread(self, *typical: Array) -> tuple[Array, Array]:
-        base, base_spread, other, other_spread = typical
+    def _centre_and_spread(self) -> tuple[Array, Array]:
+        (base, base_spread), (other, other_spread) = map(_typical, (self.control, self.treatment))
         size = jnp.hypot(base, base_spread)
         return (other - base) / size, jnp.hypot(base_spread * (other / size), other_spread) / size
 

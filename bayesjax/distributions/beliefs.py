@@ -8,7 +8,8 @@ from jax import Array
 
 from bayesjax import families, laws
 from bayesjax._core.arrays import Data, Shape
-from bayesjax.distributions.normal_inverse_gamma import NormalInverseGamma
+from bayesjax.distributions.joint import Belief
+from bayesjax.special.matrices import root_of
 
 
 class _Belief:
@@ -74,8 +75,8 @@ class Normal(_Family, dist.Normal):
     source, arguments = families.Normal, ("loc", "scale")
 
 
-class InverseGamma(_Belief, dist.InverseGamma):
-    source, arguments = laws.InverseGamma, ("concentration", "rate")
+class InverseGamma(_Family, dist.InverseGamma):
+    source, arguments = families.InverseGamma, ("concentration", "rate")
 
 
 class StudentT(_Belief, dist.StudentT):
@@ -89,7 +90,6 @@ _COUNTERPARTS: tuple[Any, ...] = (
     Normal,
     InverseGamma,
     StudentT,
-    NormalInverseGamma,
 )
 
 
@@ -98,4 +98,6 @@ def to_numpyro(belief: laws.Density) -> dist.Distribution:
     for counterpart in _COUNTERPARTS:
         if isinstance(belief, counterpart.source):
             return counterpart(*vars(belief).values())
-    raise NotImplementedError(f"{type(belief).__name__} has no NumPyro counterpart.")
+    if isinstance(belief, families.MultivariateNormal):
+        return dist.MultivariateNormal(belief.loc, scale_tril=root_of(belief.covariance).mT)
+    return Belief(belief)

@@ -1,6 +1,5 @@
 """The distribution of one new observation."""
 
-import math
 from typing import Any
 
 import jax.numpy as jnp
@@ -10,17 +9,17 @@ from numpyro.distributions import constraints
 
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import checked_key, checked_shape
-from bayesjax.laws import Density
+from bayesjax.distributions.joint import constraint_of
 
 
 class Predictive(dist.Distribution):
     """One new observation from a model, with the parameter integrated out.
 
     A model's `predictive()` builds it. Each draw uses a fresh draw of the parameter. For rows of
-    counts, `cdf`, `sf`, `icdf` and `interval` describe each category's own count.
+    several values, `cdf`, `sf`, `icdf` and `interval` describe each one alone.
 
     Attributes:
-        model: the model, in the predictive's batch shape.
+        model: the model.
         columns: what is known of the new observation, such as `trials`.
     """
 
@@ -28,23 +27,19 @@ class Predictive(dist.Distribution):
 
     def __init__(self, model: Any, columns: dict[str, Array]) -> None:
         self.model, self.columns = model, columns
-        super().__init__(model.batch_shape, model.schema.event_shape)
+        super().__init__(model._shape_with(columns), model.schema.event_shape)
 
     @property
     def _law(self) -> Any:
-        return self.model.forecast(**self.columns)
+        return self.model._forecast(self.columns)
 
     @property
     def support(self) -> constraints.Constraint:
         law = self._law
-        low, high = law.bounds
-        if isinstance(law, Density):
-            return constraints.nonnegative if low == 0 else constraints.real
-        if law.event_shape:
-            return constraints.multinomial(high)
-        if high is math.inf:
-            return constraints.nonnegative_integer
-        return constraints.integer_interval(low, high)
+        if law.event_shape and "trials" in self.columns:
+            return constraints.multinomial(law.bounds[1])
+        each = constraint_of(*law.bounds, law.is_discrete)
+        return constraints.independent(each, len(law.event_shape)) if law.event_shape else each
 
     @property
     def has_rsample(self) -> bool:
@@ -52,7 +47,9 @@ class Predictive(dist.Distribution):
 
     @property
     def has_enumerate_support(self) -> bool:
-        return isinstance(self._law.bounds[1], int)
+        return (
+            self._law.is_discrete and isinstance(self._law.bounds[1], int) and not self.event_shape
+        )
 
     def enumerate_support(self, expand: bool = True) -> Array:
         if not self.has_enumerate_support:
@@ -66,7 +63,7 @@ class Predictive(dist.Distribution):
 
     def sample(self, key: Any, sample_shape: Shape = ()) -> Array:
         """Independent draws. Counts and labels are integers, and −1 where the belief is NaN."""
-        shape = checked_shape("sample_shape", sample_shape) + self.model.batch_shape
+        shape = checked_shape("sample_shape", sample_shape) + self.model._shape_with(self.columns)
         return self.model._simulate(checked_key(key), self.columns, shape, shape)
 
     @property
@@ -76,6 +73,11 @@ class Predictive(dist.Distribution):
     @property
     def variance(self) -> Array:
         return self._law.variance
+
+    @property
+    def covariance_matrix(self) -> Array:
+        """For a model of normal vectors, the covariance of a new one."""
+        return self._law.covariance
 
     def cdf(self, value: Data) -> Array:
         """P(X ≤ value)."""

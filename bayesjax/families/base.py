@@ -16,7 +16,8 @@ class Family(Density):
 
     An *increment* describes such a likelihood by the terms that involve θ. Each family says what
     its increment is, and each model maps its statistics to one. The methods that take an
-    increment run inside a model's kernels, which have checked it and matched its batch shape.
+    increment run inside a model's kernels, which have checked it. The belief then has the
+    increment's batch shape, or axes of length 1 in its place.
     """
 
     @property
@@ -31,6 +32,11 @@ class Family(Density):
     @abc.abstractmethod
     def log_normalizer(self) -> Array:
         """Ω, the log of the integral of the unnormalised density."""
+
+    @property
+    def unmixed(self) -> "Family":
+        """This belief, or the components of a mixture, whose type tells what models it serves."""
+        return self
 
     def kl_divergence(self, other: Self) -> Array:
         """KL(self ‖ other) in nats: for a posterior and its prior, the information gained."""
@@ -53,40 +59,69 @@ class Family(Density):
         """
         return self.absorb(increment).log_normalizer() - self.log_normalizer()
 
-    @staticmethod
     @abc.abstractmethod
-    def peak(increment: Any) -> Any:
+    def peak(self, increment: Any) -> Any:
         """The parameter at which the increment's likelihood is largest; NaN if there is none."""
 
-    @classmethod
     @abc.abstractmethod
-    def starting_points(cls, increment: Any) -> Self:
+    def starting_points(self, increment: Any) -> Self:
         """For `fit`: a few priors around the pooled estimate, from weak to strong.
 
-        Here and in `compress`, the increment has one batch axis, of groups.
+        Here and below the belief has no batch shape. The increment has one batch axis, of groups,
+        and some of them may be empty.
         """
 
-    @staticmethod
-    def compress(increment: Any) -> Any:
-        """For `fit`: what `total_change` needs to know of the groups, as briefly as possible."""
-        return increment
+    @property
+    def compresses(self) -> bool:
+        """Whether this family has `compress` and `total_change`."""
+        return False
+
+    def compress(self, increment: Any, weights: Any) -> Any:
+        """For `fit`: what `total_change` needs to know of the groups, as briefly as possible.
+
+        `weights` has one for each group, or is None. Appending zeros to the result changes nothing.
+        """
+        raise NotImplementedError
 
     def total_change(self, compressed: Any) -> Array:
         """For `fit`: `log_normalizer_change` of this one prior, summed over the groups."""
-        return self.log_normalizer_change(compressed).sum()
+        raise NotImplementedError
 
-    @staticmethod
+    @property
+    def uninformative_size(self) -> float:
+        """For `fit`: groups of at most this size cannot tell the spread between them from noise."""
+        return 0
+
+    @property
+    def profiled_fields(self) -> tuple[str, ...]:
+        """For `fit`: the fields in which the evidence has corners, which `profiled` sets."""
+        return ()
+
+    def profiled(self, compressed: Any) -> Self:
+        """For `fit`: this belief with its `profiled_fields` at their best."""
+        return self
+
     @abc.abstractmethod
-    def data_size(increment: Any) -> Array:
+    def data_size(self, increment: Any) -> Array:
         """For `fit`: each group's size, in the unit of `strength`. It is 0 only when empty."""
+
+    def cancelling(self, groups: Array, size: Array) -> Array:
+        """For `fit`: the size of the terms that cancel in the gradient of `total_change`."""
+        strength = groups * self.strength
+        return groups + strength * jnp.log1p(size / strength)
 
     @property
     def strength(self) -> Array:
-        """How much data this belief is worth. With `data_size`, it sets `fit`'s rounding error."""
+        """How much data this belief is worth."""
         return jnp.ones(self.batch_shape)
 
     @abc.abstractmethod
     def _kl_divergence(self, other: Self) -> Array: ...
+
+
+def typical_size(sizes: Array) -> Array:
+    """The mean size of the groups that are not empty, and at least 1."""
+    return jnp.maximum(sizes.sum() / jnp.maximum((sizes > 0).sum(), 1), 1)
 
 
 @jit

@@ -1,5 +1,6 @@
 """The Beta family, over a probability."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeAlias
 
@@ -8,13 +9,15 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bayesjax._core.arrays import Data
-from bayesjax._core.checks import POSITIVE
+from bayesjax._core.checks import OPEN_PROBABILITY, POSITIVE
 from bayesjax._core.pytree import field, jit
 from bayesjax.families.dirichlet import Dirichlet
+from bayesjax.families.elicitation import central_offsets, concentration_for, known, known_interval
 from bayesjax.families.simplex import SimplexFamily, cancelling_unit
 from bayesjax.laws import Continuous
 from bayesjax.special import (
     LogF,
+    find_root,
     log_cross_ratio,
     log_factor,
     log_ratio,
@@ -45,6 +48,31 @@ class Beta(SimplexFamily, Continuous):
 
     def __init__(self, alpha: Data, beta: Data) -> None:
         self._assign(alpha=alpha, beta=beta)
+
+    @classmethod
+    def from_mean(cls, mean: Data, strength: Data) -> Self:
+        """The belief with this mean that is worth `strength` trials."""
+        mean, strength = known(mean=(mean, OPEN_PROBABILITY), strength=(strength, POSITIVE))
+        return cls(mean * strength, (1 - mean) * strength)
+
+    @classmethod
+    def from_interval(cls, lower: Data, upper: Data, mass: Data = 0.95) -> Self:
+        """The belief whose central `interval(mass)` is (lower, upper).
+
+        Example:
+            >>> print(Beta.from_interval(0.025, 0.975).mean.round(6))
+            0.5
+        """
+        return cls(*_matching(*known_interval(lower, upper, mass, OPEN_PROBABILITY)))
+
+    @classmethod
+    def from_canonical(cls, strength: Data, moments: Data) -> Self:
+        """From (λ₀, λ₁), for Bernoulli data and θ = logit p."""
+        return cls.from_mean(moments, strength)
+
+    def to_canonical(self) -> tuple[Array, Array]:
+        """The (λ₀, λ₁) of `from_canonical`."""
+        return self.strength, self.mean
 
     @property
     def strength(self) -> Array:
@@ -139,24 +167,42 @@ class Beta(SimplexFamily, Continuous):
             - log_rising(self.strength, successes + failures, unit)
         )
 
-    @staticmethod
-    def peak(increment: Increment) -> Array:
-        return increment[0] / Beta.data_size(increment)
+    def peak(self, increment: Increment) -> Array:
+        return increment[0] / self.data_size(increment)
 
-    @classmethod
-    def starting_points(cls, increment: Increment) -> Self:
-        average = jnp.array([[part.mean() for part in increment]])
-        alpha, beta = Dirichlet.starting_points(average).concentration.T
-        return cls.unchecked(alpha=alpha, beta=beta)
+    def starting_points(self, increment: Increment) -> Self:
+        totals = jnp.array([part.sum() for part in increment])
+        alpha, beta = self._around(totals, self.data_size(increment)).T
+        return self.unchecked(alpha=alpha, beta=beta)
 
-    @staticmethod
-    def compress(increment: Increment) -> Tally:
-        return Tally.of(*increment, Beta.data_size(increment))
+    def compress(self, increment: Increment, weights: Any) -> Tally:
+        return Tally.of(*increment, self.data_size(increment), weights=weights)
 
     def total_change(self, compressed: Tally) -> Array:
         return self._as_dirichlet().total_change(compressed)
 
-    @staticmethod
-    def data_size(increment: Increment) -> Array:
+    def data_size(self, increment: Increment) -> Array:
         successes, failures = increment
         return successes + failures
+
+
+@jit
+def _matching(lower: Array, upper: Array, tail: Array) -> tuple[Array, Array]:
+    """For each size ab / (a + b), the mean follows from the interval's middle in logits."""
+    low, high = log_ratio(lower, 1 - lower), log_ratio(upper, 1 - upper)
+    middle = (low + high) / 2
+
+    def shaped(size: Array, logit: Array) -> LogF:
+        return LogF(size * (1 + jnp.exp(logit)), size * (1 + jnp.exp(-logit)))
+
+    def centred(size: Array) -> LogF:
+        def miss(logit: Array) -> Array:
+            return logit + central_offsets(shaped(size, logit), tail).mean(0) - middle
+
+        limit = 0.4 * math.log(jnp.finfo(size.dtype).max)
+        return shaped(
+            size, find_root(miss, middle, (-limit, limit), jnp.finfo(size.dtype).eps ** 0.8)
+        )
+
+    standard = centred(concentration_for(centred, high - low, tail))
+    return standard.a, standard.b

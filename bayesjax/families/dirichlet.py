@@ -2,14 +2,14 @@
 
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.arrays import Data, Shape
-from bayesjax._core.checks import POSITIVE
+from bayesjax._core.checks import POSITIVE, checked, demanded
 from bayesjax._core.pytree import field, jit
 from bayesjax.families.simplex import SimplexFamily, cancelling_unit
 from bayesjax.special import LogGamma, fenced, log_ratio, log_rising
@@ -41,6 +41,25 @@ class Dirichlet(SimplexFamily):
 
     def __init__(self, concentration: Data) -> None:
         self._assign(concentration=concentration)
+
+    @classmethod
+    def from_mean(cls, mean: Data, strength: Data) -> Self:
+        """The belief with these mean probabilities that is worth `strength` trials."""
+        mean = cls(checked("mean", mean, POSITIVE)).concentration
+        mean = demanded(abs(mean.sum(-1) - 1) <= _SIMPLEX_TOLERANCE, "mean", mean, "of sum 1")
+        strength = checked("strength", strength, POSITIVE)
+        return cls(jnp.einsum("...k,...->...k", mean, strength))
+
+    @classmethod
+    def from_canonical(cls, strength: Data, moments: Data) -> Self:
+        """From (λ₀, λ), for labels and θₖ = log(pₖ / p_last). λ leaves out the last category."""
+        moments = jnp.atleast_1d(checked("moments", moments, POSITIVE))
+        moments = demanded(moments.sum(-1) < 1, "moments", moments, "of sum below 1")
+        return cls.from_mean(jnp.append(moments, 1 - moments.sum(-1, keepdims=True), -1), strength)
+
+    def to_canonical(self) -> tuple[Array, Array]:
+        """The (λ₀, λ) of `from_canonical`."""
+        return self.strength, self.mean[..., :-1]
 
     @property
     def event_shape(self) -> Shape:
@@ -121,22 +140,14 @@ class Dirichlet(SimplexFamily):
         by_category = log_rising(self.concentration, increment, unit[..., None])
         return by_category.sum(-1) - log_rising(total, count, unit)
 
-    @staticmethod
-    def peak(increment: Array) -> Array:
+    def peak(self, increment: Array) -> Array:
         return increment / increment.sum(-1, keepdims=True)
 
-    @classmethod
-    def starting_points(cls, increment: Array) -> Self:
-        counts = increment.sum(0)
-        typical = jnp.maximum(counts.sum() / len(increment), 1)
-        pooled = cls.peak(jnp.where(counts > 0, counts, 1e-3 * counts.sum() / counts.size))
-        return cls.unchecked(
-            concentration=jnp.outer(jnp.array([1, 2 * typical, 100 * typical]), pooled)
-        )
+    def starting_points(self, increment: Array) -> Self:
+        return self.unchecked(concentration=self._around(increment.sum(0), increment.sum(-1)))
 
-    @staticmethod
-    def compress(increment: Array) -> Tally:
-        return Tally.of(increment, increment.sum(-1))
+    def compress(self, increment: Array, weights: Any) -> Tally:
+        return Tally.of(increment, increment.sum(-1), weights=weights)
 
     def total_change(self, compressed: Tally) -> Array:
         column, count, weight = compressed
@@ -145,6 +156,5 @@ class Dirichlet(SimplexFamily):
         unit = cancelling_unit(self.strength, (weight @ count) / weight.sum())
         return signed @ log_rising(bases[column], count, unit)
 
-    @staticmethod
-    def data_size(increment: Array) -> Array:
+    def data_size(self, increment: Array) -> Array:
         return increment.sum(-1)

@@ -1,6 +1,6 @@
 """The Gamma family, over a rate or a precision."""
 
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -9,6 +9,7 @@ from bayesjax._core.arrays import Data
 from bayesjax._core.checks import POSITIVE
 from bayesjax._core.pytree import field, jit
 from bayesjax.families.base import Family
+from bayesjax.families.elicitation import concentration_for, known, known_interval
 from bayesjax.laws import Positive
 from bayesjax.special import (
     LogGamma,
@@ -42,6 +43,27 @@ class Gamma(Family, Positive):
 
     def __init__(self, concentration: Data, rate: Data) -> None:
         self._assign(concentration=concentration, rate=rate)
+
+    @classmethod
+    def from_mean(cls, mean: Data, strength: Data) -> Self:
+        """The belief with this mean that is worth `strength` events."""
+        mean, strength = known(mean=(mean, POSITIVE), strength=(strength, POSITIVE))
+        return cls(strength, strength / mean)
+
+    @classmethod
+    def from_interval(cls, lower: Data, upper: Data, mass: Data = 0.95) -> Self:
+        """The belief whose central `interval(mass)` is (lower, upper)."""
+        return cls(*_matching(*known_interval(lower, upper, mass, POSITIVE)))
+
+    @classmethod
+    def from_canonical(cls, strength: Data, moments: Data) -> Self:
+        """From (λ₀, λ₁), for Poisson data and θ = log rate. λ₀ is an exposure."""
+        strength, moments = known(strength=(strength, POSITIVE), moments=(moments, POSITIVE))
+        return cls(strength * moments, strength)
+
+    def to_canonical(self) -> tuple[Array, Array]:
+        """The (λ₀, λ₁) of `from_canonical`."""
+        return self.rate, self.mean
 
     @property
     @jit
@@ -101,23 +123,24 @@ class Gamma(Family, Positive):
         (events, exposure), a, b = increment, self.concentration, self.rate
         return log_rising(a, events, unit=b + exposure) - a * log_growth(b, exposure)
 
-    @staticmethod
-    def peak(increment: Increment) -> Array:
+    def peak(self, increment: Increment) -> Array:
         events, exposure = increment
         return events / exposure
 
-    @classmethod
-    def starting_points(cls, increment: Increment) -> Self:
+    def starting_points(self, increment: Increment) -> Self:
         events, exposure = (part.sum() for part in increment)
-        typical = jnp.maximum(events / increment[0].size, 1)
+        typical = jnp.maximum(events / jnp.maximum((increment[1] > 0).sum(), 1), 1)
         concentration = jnp.array([0.5, 2 * typical, 100 * typical])
         pooled = jnp.where(events > 0, events, 0.01) / jnp.where(exposure > 0, exposure, 1)
-        return cls.unchecked(concentration=concentration, rate=concentration / pooled)
+        return self.unchecked(concentration=concentration, rate=concentration / pooled)
 
-    @staticmethod
-    def compress(increment: Increment) -> tuple[Tally, Nodes]:
+    @property
+    def compresses(self) -> bool:
+        return True
+
+    def compress(self, increment: Increment, weights: Any) -> tuple[Tally, Nodes]:
         events, exposure = increment
-        return Tally.of(events), Nodes.of(exposure, events)
+        return Tally.of(events, weights=weights), Nodes.of(exposure, events, weights)
 
     def total_change(self, compressed: tuple[Tally, Nodes]) -> Array:
         tally, (exposure, groups, events) = compressed
@@ -126,11 +149,16 @@ class Gamma(Family, Positive):
         by_exposure = events * log_ratio(b + exposure, unit) + a * groups * log_growth(b, exposure)
         return tally.weight @ log_rising(a, tally.value, unit) - by_exposure.sum()
 
-    @staticmethod
-    def data_size(increment: Increment) -> Array:
+    def data_size(self, increment: Increment) -> Array:
         events, exposure = increment
         return events + (exposure > 0)
 
     @property
     def strength(self) -> Array:
         return self.concentration
+
+
+@jit
+def _matching(lower: Array, upper: Array, tail: Array) -> tuple[Array, Array]:
+    a = concentration_for(LogGamma, log_ratio(upper, lower), tail)
+    return a, a * jnp.exp(LogGamma(a).inverse(tail, True)) / upper

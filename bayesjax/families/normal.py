@@ -4,11 +4,13 @@ from typing import Self
 
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.special import ndtri
 
 from bayesjax._core.arrays import Data
-from bayesjax._core.checks import REAL, SCALE, spoil
+from bayesjax._core.checks import POSITIVE, REAL, SCALE, checked, spoil
 from bayesjax._core.pytree import field, jit
 from bayesjax.families.base import Family
+from bayesjax.families.elicitation import known, known_interval
 from bayesjax.laws import Located
 from bayesjax.special import LOG_TWO_PI, Gaussian, log_growth, log_ratio
 from bayesjax.statistics import Moments
@@ -32,6 +34,29 @@ class Normal(Family, Located):
 
     def __init__(self, loc: Data, scale: Data) -> None:
         self._assign(loc=loc, scale=scale)
+
+    @classmethod
+    def from_mean(cls, mean: Data, strength: Data, scale: Data) -> Self:
+        """The belief with this mean that is worth `strength` rows of standard deviation `scale`."""
+        mean, strength, scale = known(
+            mean=(mean, REAL), strength=(strength, POSITIVE), scale=(scale, SCALE)
+        )
+        return cls(mean, scale / jnp.sqrt(strength))
+
+    @classmethod
+    def from_interval(cls, lower: Data, upper: Data, mass: Data = 0.95) -> Self:
+        """The belief whose central `interval(mass)` is (lower, upper)."""
+        lower, upper, tail = known_interval(lower, upper, mass, REAL)
+        return cls((lower + upper) / 2, (lower - upper) / (2 * ndtri(tail)))
+
+    @classmethod
+    def from_canonical(cls, strength: Data, moments: Data, scale: Data) -> Self:
+        """From (λ₀, λ₁), for data of standard deviation `scale` and θ = mean / scale²."""
+        return cls.from_mean(moments, strength, scale)
+
+    def to_canonical(self, scale: Data) -> tuple[Array, Array]:
+        """The (λ₀, λ₁) of `from_canonical`."""
+        return jnp.square(checked("scale", scale, SCALE) / self.scale), self.loc
 
     @property
     def mean(self) -> Array:
@@ -76,19 +101,16 @@ class Normal(Family, Located):
         gap = increment.distance_from(self.loc)
         return -(log_growth(1.0, relative) + increment.count * gap * gap / (1 + relative)) / 2
 
-    @staticmethod
-    def peak(increment: Moments) -> Array:
+    def peak(self, increment: Moments) -> Array:
         return increment.mean
 
-    @classmethod
-    def starting_points(cls, increment: Moments) -> Self:
+    def starting_points(self, increment: Moments) -> Self:
         loc, between = spread_of_groups(increment)
-        noise = cls.data_size(increment).sum() / increment.count.sum()
+        noise = self.data_size(increment).sum() / increment.count.sum()
         variance = jnp.array([between + noise, noise / 4, 0.01 / increment.count.max()])
-        return cls.unchecked(loc=jnp.full(3, loc), scale=jnp.sqrt(variance))
+        return self.unchecked(loc=jnp.full(3, loc), scale=jnp.sqrt(variance))
 
-    @staticmethod
-    def data_size(increment: Moments) -> Array:
+    def data_size(self, increment: Moments) -> Array:
         return jnp.sign(increment.count)
 
 

@@ -2,19 +2,18 @@
 
 from typing import Any, NamedTuple, Self
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.arrays import Data
-from bayesjax._core.checks import NUMBER, POSITIVE, REAL, checked
-from bayesjax._core.pytree import field, jit
-from bayesjax.families.base import Family
-from bayesjax.families.gamma import Gamma
+from bayesjax._core.checks import POSITIVE, REAL
+from bayesjax._core.pytree import field
+from bayesjax.families.base import typical_size
+from bayesjax.families.elicitation import known
+from bayesjax.families.inverse_gamma import InverseGamma
 from bayesjax.families.normal import Normal, spread_of_groups
-from bayesjax.laws import InverseGamma, StudentT
-from bayesjax.special import LOG_TWO_PI, digamma_minus_log, log_growth, log_ratio, times_exp
-from bayesjax.special.random import normal
+from bayesjax.families.unknown_variance import UnknownVariance
+from bayesjax.special import log_growth
 from bayesjax.statistics import Moments
 
 
@@ -25,7 +24,7 @@ class NormalParameters(NamedTuple):
     variance: Any
 
 
-class NormalInverseGamma(Family):
+class NormalInverseGamma(UnknownVariance):
     """σ² ~ InverseGamma(concentration, scale), and μ | σ² ~ Normal(loc, variance σ² / kappa).
 
     The increment is the data's `Moments`, for the likelihood σ^−count · exp(−Σ(x − μ)² / 2σ²).
@@ -45,85 +44,35 @@ class NormalInverseGamma(Family):
     concentration: Array = field(POSITIVE)
     scale: Array = field(POSITIVE)
 
+    parameters = NormalParameters
+
     def __init__(self, loc: Data, kappa: Data, concentration: Data, scale: Data) -> None:
         self._assign(loc=loc, kappa=kappa, concentration=concentration, scale=scale)
 
-    @property
-    def strength(self) -> Array:
-        return self.concentration
+    @classmethod
+    def from_mean(cls, loc: Data, variance: Data, strength: Data) -> Self:
+        """The belief worth `strength` rows of this mean and variance. E[1 / σ²] is 1 / variance."""
+        (strength,) = known(strength=(strength, POSITIVE))
+        return cls.from_scaled_inverse_chi_squared(loc, strength, strength, variance)
 
-    @property
-    @jit
-    def mean(self) -> NormalParameters:
-        return NormalParameters(*(marginal.mean for marginal in self._marginals()))
+    @classmethod
+    def from_normal_gamma(cls, loc: Data, kappa: Data, concentration: Data, rate: Data) -> Self:
+        """From a Gamma(concentration, rate) belief about the precision 1 / σ²."""
+        return cls(loc, kappa, concentration, *known(rate=(rate, POSITIVE)))
 
-    @property
-    @jit
-    def variance(self) -> NormalParameters:
-        noise = self._marginals().variance
-        loc = jnp.where(self.concentration > 0.5, noise.mean / self.kappa, jnp.nan)
-        return NormalParameters(loc, noise.variance)
-
-    @property
-    @jit
-    def mode(self) -> NormalParameters:
-        return NormalParameters(self.loc, self.scale / (self.concentration + 1.5))
-
-    @jit
-    def entropy(self) -> Array:
-        a = self.concentration
-        mean_log_variance = log_ratio(self.scale, a) - digamma_minus_log(a)
-        conditional = (LOG_TWO_PI + 1 + mean_log_variance - jnp.log(self.kappa)) / 2
-        return self._precision().entropy() + 2 * mean_log_variance + conditional
-
-    @jit
-    def log_normalizer(self) -> Array:
-        return self._precision().log_normalizer() + (LOG_TWO_PI - jnp.log(self.kappa)) / 2
-
-    def marginal(self, name: str) -> StudentT | InverseGamma:
-        """The belief about "loc" alone, a Student t, or "variance" alone, an inverse gamma."""
-        if name not in NormalParameters._fields:
-            raise ValueError(f'name must be "loc" or "variance", not {name!r}.')
-        return getattr(self._marginals(), name)
-
-    def _marginals(self) -> NormalParameters:
-        a = self.concentration
-        scale = jnp.sqrt(self.scale / a) / jnp.sqrt(self.kappa)
-        return NormalParameters(
-            StudentT.unchecked(df=2 * a, loc=self.loc, scale=scale),
-            InverseGamma.unchecked(concentration=a, scale=self.scale),
-        )
-
-    def _sample(self, key: Array) -> NormalParameters:
-        (first, second), (loc, variance) = jax.random.split(key), self._marginals()
-        offset = variance._standard.draw(first, self.batch_shape)
-        noise = times_exp(loc.scale * normal(second, self.batch_shape), offset / 2)
-        return NormalParameters(self.loc + noise, variance._value(offset))
-
-    def _checked_value(self, value: Any) -> NormalParameters:
-        if not isinstance(value, tuple | list) or len(value) != 2:
-            raise TypeError(f"value must be a pair (loc, variance), not {value!r}.")
-        return NormalParameters(
-            checked("loc", value[0], NUMBER), checked("variance", value[1], NUMBER)
-        )
-
-    def _log_prob(self, value: NormalParameters) -> Array:
-        outside = (value.variance <= 0) | (value.variance == jnp.inf)
-        variance = jnp.where(outside, 1.0, value.variance)
-        density = self._marginals().variance._log_prob(variance)
-        return jnp.where(outside, -jnp.inf, density + self._given(variance)._log_prob(value.loc))
-
-    def _kl_divergence(self, other: Self) -> Array:
-        # The conditional divergence is linear in the precision, so its mean stands in for it.
-        variance = self.scale / self.concentration
-        conditional = self._given(variance)._kl_divergence(other._given(variance))
-        return self._precision()._kl_divergence(other._precision()) + conditional
-
-    def _precision(self) -> Gamma:
-        return Gamma.unchecked(concentration=self.concentration, rate=self.scale)
+    @classmethod
+    def from_scaled_inverse_chi_squared(
+        cls, loc: Data, kappa: Data, df: Data, variance: Data
+    ) -> Self:
+        """From σ² = df · variance / χ²(df)."""
+        noise = InverseGamma.from_scaled_inverse_chi_squared(df, variance)
+        return cls(loc, kappa, noise.concentration, noise.scale)
 
     def _given(self, variance: Array) -> Normal:
         return Normal.unchecked(loc=self.loc, scale=jnp.sqrt(variance) / jnp.sqrt(self.kappa))
+
+    def _unit_variance(self) -> Array:
+        return 1 / self.kappa
 
     def absorb(self, increment: Moments) -> Self:
         loc, m2 = increment.pooled_with(self.kappa, self.loc)
@@ -139,14 +88,12 @@ class NormalInverseGamma(Family):
         change = self._precision().log_normalizer_change((increment.count / 2, m2 / 2))
         return change - log_growth(self.kappa, increment.count) / 2
 
-    @staticmethod
-    def peak(increment: Moments) -> NormalParameters:
+    def peak(self, increment: Moments) -> NormalParameters:
         return NormalParameters(increment.mean, increment.m2 / increment.count)
 
-    @classmethod
-    def starting_points(cls, increment: Moments) -> Self:
+    def starting_points(self, increment: Moments) -> Self:
         loc, between = spread_of_groups(increment)
-        typical = jnp.maximum(increment.count.mean(), 1)
+        typical = typical_size(increment.count)
         within = increment.m2.sum() / increment.count.sum()
         within = jnp.where(within > 0, within, jnp.where(between > 0, between, 1.0))
         kappa = within / (between + within / typical)
@@ -164,8 +111,11 @@ class NormalInverseGamma(Family):
             ]
         ).T
         scale = concentration * variance
-        return cls.unchecked(loc=loc, kappa=kappa, concentration=concentration, scale=scale)
+        return self.unchecked(loc=loc, kappa=kappa, concentration=concentration, scale=scale)
 
-    @staticmethod
-    def data_size(increment: Moments) -> Array:
+    @property
+    def uninformative_size(self) -> float:
+        return 0.5
+
+    def data_size(self, increment: Moments) -> Array:
         return increment.count / 2

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bayesjax._core.pytree import jit
-from bayesjax.families.base import Family
+from bayesjax.families.base import Family, typical_size
 from bayesjax.families.gamma import Gamma
 from bayesjax.special import digamma_minus_log, gamma_log_density, log_gamma_remainder, log_growth
 
@@ -33,6 +33,14 @@ class SimplexFamily(Family):
     def bounds(self) -> tuple[float, float]:
         return 0.0, 1.0
 
+    @property
+    def compresses(self) -> bool:
+        return True
+
+    @property
+    def uninformative_size(self) -> float:
+        return 1
+
     def sample_log(self, key: Array, sample_shape: int | Sequence[int] = ()) -> Array:
         """The logs of `sample`'s draws, which stay finite where a tiny concentration's are 0."""
         return self._drawn("_sample_log", key, sample_shape)
@@ -50,6 +58,13 @@ class SimplexFamily(Family):
     def log_normalizer(self) -> Array:
         parts = self._sum(lambda a, others: log_gamma_remainder(a) - a * log_growth(a, others))
         return parts - log_gamma_remainder(self.strength)
+
+    @staticmethod
+    def _around(counts: Array, sizes: Array) -> Array:
+        """Rows of concentrations to start a fit from, given the total count of each category."""
+        counts = jnp.where(counts > 0, counts, 1e-3 * counts.sum() / counts.size)
+        typical = typical_size(sizes)
+        return jnp.outer(jnp.array([1, 2 * typical, 100 * typical]), counts / counts.sum())
 
     def _log_prob_on_simplex(self, point: Any) -> Array:
         parts = self._sum(lambda a, others, x: gamma_log_density(a, a / (a + others), x), point)

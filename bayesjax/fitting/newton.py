@@ -3,19 +3,23 @@
 Positive fields are searched in their logarithms. Towards a boundary the evidence then nears its
 supremum exponentially: Newton's steps stay long while the gain and the curvature vanish together.
 At a peak the gain vanishes and the curvature does not.
+
+Only the derivatives are compiled. On known data the steps run in NumPy, which spares a first
+call most of its compilation and lets finished searches drop out. Under jit they run in JAX.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
-from jax import Array, lax
-from jax.flatten_util import ravel_pytree
+import numpy as np
+from jax import lax
 
-from bayesjax._core.pytree import jit
-from bayesjax.families import Dirichlet, Family
-from bayesjax.fitting.curvature import dense_step, simplex_step
+from bayesjax.fitting.curvature import Inverse
+from bayesjax.fitting.objective import Local
 
-_MAX_STEPS = 150
+MAX_STEPS = 200
 _MAX_LOG_STEP = 3.0
 _NEGLIGIBLE_GAIN = 1e-10
 """In nats, unless rounding error is larger."""
@@ -26,104 +30,150 @@ _CALM_STEPS = 5
 _FLAT = 4
 """A curvature below this many negligible gains then marks a boundary."""
 
-
-class Problem(NamedTuple):
-    """Compressed increments, with the number of non-empty groups and their total size."""
-
-    compressed: Any
-    groups: Array
-    size: Array
+_NEAR = 0.3
+"""Two searches that aim this close to each other, in logarithms, are climbing the same peak."""
 
 
-class Climb(NamedTuple):
-    """Where one search ended. `noise` bounds the rounding error in `value`."""
+class Landscape(NamedTuple):
+    """One search for each start of each problem, numbered with the starts innermost.
 
-    belief: Family
-    value: Array
-    noise: Array
-    converged: Array
-    at_boundary: Array
+    Attributes:
+        evaluate: from points, probes and the searches' numbers to their `Local`s. Under jit it
+            is given every search, and in place of the numbers which of them matter.
+        curvature: `Dense`, `Simplex` or `Unknown`.
+        groups: for each search, the total weight of its non-empty groups.
+        size: and their total size.
+    """
 
-
-class _State(NamedTuple):
-    x: Array
-    value: Array
-    steps: Array
-    calm_steps: Array
-    at_boundary: Array
-    unresolved: Array
-
-
-@jit
-def climb(starts: Family, wanted: Array, problem: Problem) -> Climb:
-    """Maximises the total change of Ω from each wanted start. The others end at −∞."""
-    return lax.map(lambda pair: _climb_from(pair[0], pair[1], problem), (starts, wanted))
+    evaluate: Callable[[Any, Any, Any], Local]
+    curvature: Any
+    is_log: Any
+    groups: Any
+    size: Any
 
 
-def _climb_from(start: Family, wanted: Array, problem: Problem) -> Climb:
-    import optax  # a third of a second, which only those who fit should pay
+class Search(NamedTuple):
+    """The best point of each search so far, and the step from there.
 
-    x, is_log, to_belief = _coordinates(start)
-    propose = simplex_step if isinstance(start, Dirichlet) and x.size > 1 else dense_step
-    rounding = 4 * jnp.finfo(x.dtype).eps
+    Attributes:
+        gain: the rise in evidence that the step promises.
+        noise: a bound on the rounding error in the loss.
+        stride: the share of the step to try next.
+        flat: whether the point is no peak.
+        unresolved: whether the evidence rises between one float and the next.
+    """
 
-    def loss(x: Array) -> Array:
-        return -to_belief(x).total_change(problem.compressed)
+    x: Any
+    local: Local
+    inverse: Inverse
+    step: Any
+    gain: Any
+    noise: Any
+    stride: Any
+    calm_steps: Any
+    steps: Any
+    flat: Any
+    unresolved: Any
 
-    def noise(value: Array) -> Array:
-        return _NEGLIGIBLE_GAIN + 8 * rounding * (problem.size + abs(value))
-
-    def advance(state: _State) -> _State:
-        # A group's gradient is a difference of terms as large as strength·log(1 + size/strength).
-        strength = problem.groups * to_belief(state.x).strength
-        cancelling = problem.groups + strength * jnp.log1p(problem.size / strength)
-        negligible = _NEGLIGIBLE_GAIN + rounding * cancelling
-        value, gradient, step, flattest = propose(loss, state.x, is_log, negligible)
-        # A mean can move only from one float to the next. If much gain lies between two, the
-        # belief has collapsed onto identical data, where the evidence has no bound.
-        ideal_gain = -(gradient @ step) / 2
-        step = jnp.where(is_log, step, (state.x + step) - state.x)
-        gain = -(gradient @ step) / 2
-        unresolved = ideal_gain - gain > 0.01 * problem.groups
-        length = abs(step).max(where=is_log, initial=0)
-
-        search = optax.scale_by_backtracking_linesearch(20, decrease_factor=0.3, atol=noise(value))
-        step, found = search.update(
-            step * jnp.minimum(1, _MAX_LOG_STEP / length),
-            search.init(state.x),
-            state.x,
-            value=value,
-            grad=gradient,
-            value_fn=loss,
-        )
-        # Beside a curved ridge, the curvature is no larger than the gradient: that is no peak.
-        slope = abs(gradient).max(where=is_log, initial=0)
-        flat = flattest <= jnp.maximum(_FLAT * negligible, 2 * slope)
-        peak = ~flat & (length < 1e-4)
-        calm = jnp.where(gain <= negligible, jnp.where(peak, _CALM_STEPS, state.calm_steps + 1), 0)
-        x = optax.apply_updates(state.x, step)
-        value = jnp.where(found.learning_rate > 0, found.value, value)
-        return _State(x, value, state.steps + 1, calm, flat, unresolved)
-
-    def unfinished(state: _State) -> Array:
-        return wanted & (state.calm_steps < _CALM_STEPS) & (state.steps < _MAX_STEPS)
-
-    zero, no = jnp.zeros((), int), jnp.zeros((), bool)
-    end = lax.while_loop(unfinished, advance, _State(x, jnp.array(jnp.inf), zero, zero, no, no))
-    converged = (end.calm_steps >= _CALM_STEPS) & jnp.isfinite(end.value) & ~end.unresolved
-    value = jnp.where(jnp.isfinite(end.value), -end.value, -jnp.inf)
-    return Climb(to_belief(end.x), value, noise(value), converged, converged & end.at_boundary)
+    @property
+    def converged(self) -> Any:
+        return (self.calm_steps >= _CALM_STEPS) & (abs(self.local.loss) < np.inf) & ~self.unresolved
 
 
-def _coordinates(belief: Family) -> tuple[Array, Array, Any]:
-    """The belief as a free vector, which of its entries are logarithms, and the way back."""
-    positive = {name for name, field in belief.fields.items() if not field.support.contains(-1.0)}
-    values = vars(belief)
-    x, unravel = ravel_pytree({k: jnp.log(v) if k in positive else v for k, v in values.items()})
-    is_log, _ = ravel_pytree({k: jnp.full(v.shape, k in positive) for k, v in values.items()})
+def chosen(which: Any, new: Any, old: Any) -> Any:
+    """For each search, one of two trees."""
+    xp = which.__array_namespace__()
+    return jax.tree.map(
+        lambda a, b: xp.where(which.reshape(-1, *[1] * (a.ndim - 1)), a, b), new, old
+    )
 
-    def to_belief(x: Array) -> Family:
-        free = unravel(x)
-        return belief.unchecked(**{k: jnp.exp(v) if k in positive else v for k, v in free.items()})
 
-    return x, is_log, to_belief
+def surveyed(landscape: Landscape, x: Any, which: Any, calm_steps: Any = 0) -> Search:
+    """The search at `x`, as if it had just stepped there."""
+    xp, is_log = x.__array_namespace__(), landscape.is_log
+    local = landscape.evaluate(x, landscape.curvature.probes(x), which)
+    groups, size = (part[which] if xp is np else part for part in landscape[3:])
+    rounding = 4 * np.finfo(x.dtype).eps
+    negligible = _NEGLIGIBLE_GAIN + rounding * local.cancelling
+    inverse = landscape.curvature.inverse(x, local.products, is_log, negligible)
+    ideal = -inverse.applied(local.gradient)
+    # A mean can move only from one float to the next. If much gain lies between two, the belief
+    # has collapsed onto identical data, where the evidence has no bound.
+    step = xp.where(is_log[None], ideal, (x + ideal) - x)
+    gain, ideal_gain = (-xp.einsum("np,np->n", local.gradient, part) / 2 for part in (step, ideal))
+    length, slope = (abs(part * is_log[None]).max(1) for part in (step, local.gradient))
+    # Beside a curved ridge, the curvature is no larger than the gradient: that is no peak.
+    flat = inverse.flattest <= xp.maximum(_FLAT * negligible, 2 * slope)
+    calm_steps = xp.where(~flat & (length < 1e-4), _CALM_STEPS, calm_steps + 1) * (
+        gain <= negligible
+    )
+    finite = xp.isfinite(local.loss + xp.einsum("np,nrp->n", local.gradient, local.products))
+    return Search(
+        x,
+        local._replace(loss=xp.where(finite, local.loss, np.inf)),
+        inverse,
+        step * xp.minimum(1, _MAX_LOG_STEP / length)[:, None],
+        gain,
+        negligible + 8 * rounding * (size + abs(local.loss)),
+        xp.ones_like(gain),
+        calm_steps,
+        xp.zeros_like(calm_steps),
+        flat,
+        ideal_gain - gain > 0.01 * groups,
+    )
+
+
+def _advanced(landscape: Landscape, search: Search, which: Any) -> Search:
+    """Tries one step. If the loss does not fall, the next try is shorter."""
+    move = search.stride[:, None] * search.step
+    trial = surveyed(landscape, search.x + move, which, search.calm_steps)
+    promised = (search.local.gradient * move).sum(1)
+    falls = trial.local.loss <= search.local.loss + 1e-4 * promised + search.noise
+    calm_steps = search.calm_steps + (search.calm_steps > 0)
+    retry = search._replace(stride=0.3 * search.stride, calm_steps=calm_steps)
+    return chosen(falls, trial, retry)._replace(steps=search.steps + 1)
+
+
+def _unfinished(search: Search, max_steps: int) -> Any:
+    moving = (search.stride > 1e-12) & (search.local.loss < np.inf)
+    return moving & (search.calm_steps < _CALM_STEPS) & (search.steps < max_steps)
+
+
+def climb(landscape: Landscape, x: Any, starts: int, max_steps: int) -> Search:
+    """Minimises the loss from every point of `x`."""
+    if not isinstance(x, np.ndarray):
+
+        def advance(search: Search) -> Search:
+            active = _unfinished(search, max_steps)
+            return chosen(active, _advanced(landscape, search, active), search)
+
+        first = surveyed(landscape, x, jnp.ones(len(x), bool))
+        return lax.while_loop(lambda search: _unfinished(search, max_steps).any(), advance, first)
+
+    which = np.arange(len(x))
+    current = surveyed(landscape, x, which)
+    ends = jax.tree.map(np.array, current)
+    while True:
+        active = _unfinished(current, max_steps)
+        active &= ~_follows_a_better(ends, which, starts, landscape.is_log)
+        if not active.any():
+            return ends
+        if not active.all():
+            which, current = which[active], jax.tree.map(lambda part: part[active], current)  # noqa: B023
+        current = _advanced(landscape, current, which)
+        for whole, part in zip(jax.tree.leaves(ends), jax.tree.leaves(current), strict=True):
+            whole[which] = part
+
+
+def _follows_a_better(
+    searches: Search, which: np.ndarray, starts: int, is_log: np.ndarray
+) -> np.ndarray:
+    """Whether another start of the same problem is higher, and aims at the same point."""
+    follows, loss = np.zeros(len(which), bool), searches.local.loss
+    aim = searches.x[which] + searches.step[which]
+    for shift in range(1, starts):
+        other = which - which % starts + (which + shift) % starts
+        apart = abs(searches.x[other] + searches.step[other] - aim) / searches.inverse.unit[other]
+        better = loss[other] < loss[which] - searches.noise[which]
+        follows |= better & (apart < np.where(is_log, _NEAR, 1)).all(1) & ~searches.flat[other]
+    return follows

@@ -1,20 +1,29 @@
 """The questions that a distribution answers, and the distributions that are not conjugate."""
 
 from bayesjax.laws.base import Law
+from bayesjax.laws.circular import Circular
 from bayesjax.laws.comparison import probability_beyond
-from bayesjax.laws.continuous import Continuous
+from bayesjax.laws.continuous import Continuous, shortest_interval
 from bayesjax.laws.density import Density
+from bayesjax.laws.discrete import Discrete
+from bayesjax.laws.inverted import Inverted, keeping_rank
 from bayesjax.laws.located import Located, StudentT
-from bayesjax.laws.positive import InverseGamma, Lomax, Positive
+from bayesjax.laws.mixed import Mixed
+from bayesjax.laws.positive import BetaPrime, Positive
 
 __all__ = [
+    "BetaPrime",
+    "Circular",
     "Continuous",
     "Density",
-    "InverseGamma",
+    "Discrete",
+    "Inverted",
     "Law",
     "Located",
-    "Lomax",
+    "Mixed",
     "Positive",
     "StudentT",
+    "keeping_rank",
     "probability_beyond",
+    "shortest_interval",
 ]

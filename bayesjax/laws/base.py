@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.arrays import Data, Shape
-from bayesjax._core.checks import NUMBER, PROBABILITY, broadcast_shape, checked_argument
+from bayesjax._core.checks import NUMBER, PROBABILITY, broadcast_shape, checked_argument, pad_axes
 from bayesjax._core.pytree import Batched
 
 
@@ -30,6 +30,11 @@ class Law(Batched, abc.ABC):
     def bounds(self) -> tuple[Any, Any]:
         """The least and the greatest value."""
         return -math.inf, math.inf
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether the values are whole numbers."""
+        return False
 
     def cdf(self, value: Data) -> Any:
         """P(X ≤ value)."""
@@ -52,8 +57,27 @@ class Law(Batched, abc.ABC):
         return checked_argument("value", value, NUMBER)
 
     def _marginals(self) -> Any:
-        """A scalar `Law`, or a named tuple of them."""
+        """A scalar `Law`, or named tuples of them."""
         return self
+
+    def _mixed_marginals(self) -> Any:
+        """`_marginals`, for the components of a mixture."""
+        return self._marginals()
+
+    def _mixed_moments(self: Any, weights: Array) -> tuple[Any, Any]:
+        """The mean and variance of a mixture over the last batch axis."""
+        axis = weights.ndim - 1
+
+        def average(values: Array) -> Array:
+            # A weight may underflow, but an infinite moment still counts.
+            weighted = pad_axes(weights, values.ndim) * values
+            return jnp.where(jnp.isinf(values), values, weighted).sum(axis)
+
+        def spread(means: Array, variances: Array) -> Array:
+            gaps = means - jnp.expand_dims(average(means), axis)
+            return average(variances + jnp.where(jnp.isinf(means), 0, gaps) ** 2)
+
+        return jax.tree.map(average, self.mean), jax.tree.map(spread, self.mean, self.variance)
 
     def _tail(self, value: Array, upper: Array) -> Array:
         """The sf if `upper`, else the cdf."""
@@ -75,9 +99,11 @@ def ask(law: Law, method: str, argument: Any, *options: Any) -> Any:
         result = getattr(marginal, method)(argument, *options)
         return jax.tree.map(lambda part: jnp.where(valid, part, jnp.nan), result)
 
-    marginals = law.spoiled(~law.is_valid())._marginals()
-    if isinstance(marginals, Law):
-        return answer(marginals, argument)
-    arguments = argument if isinstance(argument, tuple) else [argument] * len(marginals)
+    marginals, structure = jax.tree.flatten(
+        law.spoiled(~law.is_valid())._marginals(), is_leaf=lambda part: isinstance(part, Law)
+    )
+    arguments = jax.tree.leaves(
+        argument if isinstance(argument, tuple) else [argument] * len(marginals)
+    )
     answers = list(map(answer, marginals, arguments))
-    return jax.tree.map(lambda *parts: type(marginals)(*parts), *answers)
+    return jax.tree.map(lambda *parts: jax.tree.unflatten(structure, parts), *answers)

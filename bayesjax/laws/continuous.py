@@ -66,12 +66,12 @@ class Continuous(Density):
         return self._value(self._standard.draw(key, self.batch_shape))
 
     def _tail(self, value: Array, upper: Array) -> Array:
-        def tail(law: Self, value: Array) -> Array:
+        def tail(law: Self, value: Array, upper: Array) -> Array:
             inside, offset = law._inside(value)
             probability = law._standard.tails(offset).probability(upper)
             return jnp.where(inside, probability, (value < _INSIDE) == upper)
 
-        return map_elements(tail, self, value)
+        return map_elements(tail, self, value, upper)
 
     def _quantile(self, p: Array, upper: Array) -> Array:
         return map_elements(lambda law, p: law._value_beyond(p, upper), self, p)
@@ -83,11 +83,17 @@ class Continuous(Density):
         return jnp.where(inside, value, jnp.where((p == 0) == upper, high, low))
 
     def _hdi(self, mass: Array) -> tuple[Array, Array]:
-        return map_elements(_shortest_interval, self, mass, cost=4)
+        return map_elements(shortest_interval, self, mass, cost=4)
+
+    def _log_density_beyond(self, p: Array, upper: Array) -> Array:
+        return self._log_density(self._standard.inverse(p, upper))
 
 
-def _shortest_interval(law: Continuous, mass: Array) -> tuple[Array, Array]:
-    """Shares the excluded probability between the tails so that both ends are equally dense."""
+def shortest_interval(law: Any, mass: Array, depth: float = 0.6) -> tuple[Array, Array]:
+    """Shares the excluded probability between the tails so that both ends are equally dense.
+
+    `depth` limits the log ratio of the tails, as a share of the largest binary exponent.
+    """
     info = jnp.finfo(mass.dtype)
     peaked, side = law._hdi_rule
     peaked &= mass < 1
@@ -100,10 +106,10 @@ def _shortest_interval(law: Continuous, mass: Array) -> tuple[Array, Array]:
 
     def imbalance(logit: Array) -> Array:
         ends = both_tails(logit, excluded)
-        left, right = lax.map(lambda end: law._log_density(law._standard.inverse(*end)), ends)
+        left, right = lax.map(lambda end: law._log_density_beyond(*end), ends)
         return jnp.where(peaked, left - right, logit)
 
-    shape, limit = jnp.broadcast_shapes(law.batch_shape, mass.shape), 0.6 * info.maxexp
+    shape, limit = jnp.broadcast_shapes(law.batch_shape, mass.shape), depth * info.maxexp
     logit = find_root(imbalance, jnp.zeros(shape), (-limit, limit), info.eps**0.55)
     # An end whose tail is too small to search for lies at the edge of the support.
     logit = jnp.where(abs(logit) > 0.99 * limit, jnp.sign(logit) * info.max, logit)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Density(Law):
-    """A batch of continuous distributions, with moments, a density and draws."""
+    """A batch of distributions, with moments, a density and draws."""
 
     @property
     @abc.abstractmethod
@@ -35,12 +35,12 @@ class Density(Law):
         """The log density at `value`, which broadcasts against the batch; −∞ off the support."""
         value = self._checked_value(value)
         shape = self.batch_shape
-        for part in jax.tree.leaves(value):
-            batch = part.shape[: part.ndim - len(self.event_shape)]
-            if batch + self.event_shape != part.shape:
-                raise ValueError(f"value must end in shape {self.event_shape}, not {part.shape}.")
+        for part, event in zip(jax.tree.leaves(value), self._value_shapes, strict=True):
+            batch = part.shape[: part.ndim - len(event)]
+            if batch + event != part.shape:
+                raise ValueError(f"value must end in shape {event}, not {part.shape}.")
             shape = np.broadcast_shapes(shape, batch)
-        return _log_prob(self, value, shape + self.event_shape)
+        return _log_prob(self, value, shape)
 
     def hdi(self, mass: Data = 0.95) -> tuple[Any, Any]:
         """(lower, upper) of the shortest interval that holds `mass`.
@@ -65,6 +65,11 @@ class Density(Law):
 
         return to_numpyro(self)
 
+    @property
+    def _value_shapes(self) -> list[Shape]:
+        """The shape of each array in one value."""
+        return [self.event_shape]
+
     def _drawn(self, method: str, key: Array, sample_shape: int | Sequence[int]) -> Any:
         key, sample_shape = checked_key(key), checked_shape("sample_shape", sample_shape)
         return _draw(self, method, key, sample_shape)
@@ -76,16 +81,24 @@ class Density(Law):
         """One draw for each element of the batch."""
         raise NotImplementedError(f"{type(self).__name__} has no sampler.")
 
+    # A belief that is costly to prepare replaces these two, to prepare each element only once.
+    def _log_prob_in(self, shape: Shape, value: Any) -> Array:
+        return self.expand(shape)._log_prob(value)
+
+    def _sample_many(self, method: str, key: Array, sample_shape: Shape) -> Any:
+        return getattr(self.expand(sample_shape + self.batch_shape), method)(key)
+
 
 @functools.partial(jax.jit, static_argnums=2)
 def _log_prob(density: Density, value: Any, shape: Shape) -> Array:
-    value = jax.tree.map(lambda part: jnp.broadcast_to(part, shape), value)
-    density = density.expand(shape[: len(shape) - len(density.event_shape)])
-    return spoil(density._log_prob(value), ~density.is_valid())
+    parts, structure = jax.tree.flatten(value)
+    shapes = [shape + event for event in density._value_shapes]
+    value = jax.tree.unflatten(structure, map(jnp.broadcast_to, parts, shapes))
+    return spoil(density._log_prob_in(shape, value), ~density.expand(shape).is_valid())
 
 
 @functools.partial(jax.jit, static_argnums=(1, 3))
 def _draw(density: Density, method: str, key: Array, sample_shape: Shape) -> Any:
-    density = density.expand(sample_shape + density.batch_shape)
-    draws = getattr(density, method)(key)
-    return jax.tree.map(lambda part: spoil(part, ~density.is_valid()), draws)
+    invalid = jnp.broadcast_to(~density.is_valid(), sample_shape + density.batch_shape)
+    draws = density._sample_many(method, key, sample_shape)
+    return jax.tree.map(lambda part: spoil(part, invalid), draws)

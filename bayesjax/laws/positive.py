@@ -8,13 +8,11 @@ from typing import Any, Self
 import jax.numpy as jnp
 from jax import Array
 
-from bayesjax._core.arrays import Data
 from bayesjax._core.checks import POSITIVE
 from bayesjax._core.pytree import field, jit
 from bayesjax.laws.continuous import Continuous
 from bayesjax.special import (
     LogF,
-    LogInverseGamma,
     log_cross_ratio,
     log_factor,
     log_ratio,
@@ -60,53 +58,28 @@ class Positive(Continuous):
         return offset + log_factor(gain, shift / jnp.divide(*self._unit), -offset)
 
 
-class _OverGamma(Positive):
-    """`scale` times a variable of mean 1, divided by an independent Gamma(concentration, 1)."""
+class BetaPrime(Positive):
+    """scale · Gamma(shape, 1) / Gamma(concentration, 1): a gamma variable of uncertain rate."""
 
+    shape: Array = field(POSITIVE)
     concentration: Array = field(POSITIVE)
     scale: Array = field(POSITIVE)
-
-    def __init__(self, concentration: Data, scale: Data) -> None:
-        self._assign(concentration=concentration, scale=scale)
 
     @property
     @jit
     def mean(self) -> Array:
-        return over_positive(self.scale, self.concentration - 1)
+        return over_positive(self.scale * self.shape, self.concentration - 1)
+
+    @property
+    @jit
+    def variance(self) -> Array:
+        excess = (self.shape + self.concentration - 1) / self.shape
+        return over_positive(self.mean**2 * excess, self.concentration - 2)
 
     @property
     def _unit(self) -> tuple[Array, Array]:
-        return self.scale, self.concentration
-
-
-class InverseGamma(_OverGamma):
-    """p(x) ∝ x^−(concentration + 1) · exp(−scale / x): the belief about a normal variance.
-
-    The mean is ∞ where the concentration is at most 1, and the variance where it is at most 2.
-
-    Example:
-        >>> print(InverseGamma(3.0, 8.0).mean)
-        4.0
-    """
-
-    @property
-    @jit
-    def variance(self) -> Array:
-        return over_positive(self.mean**2, self.concentration - 2)
-
-    @property
-    def _standard(self) -> LogInverseGamma:
-        return LogInverseGamma(self.concentration)
-
-
-class Lomax(_OverGamma):
-    """P(X > x) = (1 + x / scale)^−concentration: an exponential wait whose rate is uncertain."""
-
-    @property
-    @jit
-    def variance(self) -> Array:
-        return over_positive(self.mean**2 * self.concentration, self.concentration - 2)
+        return self.scale * self.shape, self.concentration
 
     @property
     def _standard(self) -> LogF:
-        return LogF(jnp.ones(()), self.concentration)
+        return LogF(self.shape, self.concentration)

@@ -11,7 +11,6 @@ from jax import Array
 
 from bayesjax._core.arrays import Data, Shape, as_array
 from bayesjax._core.checks import (
-    broadcast_shape,
     checked,
     checked_key,
     checked_shape,
@@ -44,27 +43,32 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
 
     belief: Belief = field()
     family: ClassVar[type[Family]]
+    has_own_density: ClassVar[bool] = False
+    """Whether `forecast` gives the predictive density more cheaply than one row's evidence."""
 
     def __init__(self, belief: Belief) -> None:
         self._assign_with(belief)
 
-    def _assign_with(self, belief: Belief, **constants: Data) -> None:
-        """Checks and stores the belief and the model's own constants, which may be None."""
-        if not isinstance(belief, self.family):
+    def _require_family(self, belief: Belief) -> None:
+        if not isinstance(getattr(belief, "unmixed", None), self.family):
             raise TypeError(
-                f"The belief of a {type(self).__name__} must be a {self.family.__name__}, "
-                f"not {type(belief).__name__}."
+                f"The belief of a {type(self).__name__} must be a {self.family.__name__}, or a "
+                f"Mixture of them, not {type(getattr(belief, 'unmixed', belief)).__name__}."
             )
+
+    def _assign_with(self, belief: Belief, **constants: Data) -> None:
+        """Checks and stores the belief and the model's own constants."""
+        self._require_family(belief)
+        for name, value in constants.items():
+            if value is None:
+                raise TypeError(f"{name} must be the known {name} of the data, not None.")
         own = {
             name: checked(name, value, self.fields[name].support)
             for name, value in constants.items()
-            if value is not None
         }
-        shape = common_batch_shape(
-            belief=belief.batch_shape, **{k: v.shape for k, v in own.items()}
-        )
-        own = {name: jnp.broadcast_to(value, shape) for name, value in own.items()}
-        self.__dict__.update(vars(self.unchecked(belief=belief, **own)))
+        shapes = {k: v.shape[: v.ndim - self.fields[k].event_ndim] for k, v in own.items()}
+        shape = common_batch_shape(belief=belief.batch_shape, **shapes)
+        self.__dict__.update(vars(self.unchecked(**own).expand(shape)._replace(belief=belief)))
 
     @property
     @abc.abstractmethod
@@ -90,6 +94,10 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         The model, the parameter and the columns arrive in one batch shape.
         """
         raise NotImplementedError(f"{type(self).__name__} does not define draw().")
+
+    def likelihood_mean(self, parameter: Any, *args: Any, **columns: Any) -> Array:
+        """The mean of one observation at each `parameter`, which a hurdle needs of its amounts."""
+        raise NotImplementedError(f"{type(self).__name__} does not define likelihood_mean().")
 
     def forecast(self, *args: Any, **columns: Any) -> Law:
         """The closed form of the predictive, which gives its moments, tails and quantiles."""
@@ -183,6 +191,7 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         """
         from bayesjax.conditioning import expected_statistics
 
+        self.schema.statistics.require_support("expected_statistics()")
         pooling = {"axis": axis, "groups": groups, "num_groups": num_groups, "mask": mask}
         options = (method, key, points)
         return cast(Stats, expected_statistics(self, observed, count, options, pooling, columns))
@@ -198,12 +207,7 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         It is Ω(posterior) − Ω(prior) + Σ log ν(x), and 0 for an empty group.
         """
         self.check_statistics(stats)
-        if getattr(stats, "log_base", 0) is None:
-            raise ValueError(
-                "These statistics come from a mean alone, which leaves a constant of the evidence "
-                "unknown. update, fit and marginalize accept them; log_evidence needs a full "
-                "distribution, by its default method."
-            )
+        stats.require_log_base()
         return relative_evidence(self, stats)
 
     def maximum_likelihood(self, stats: Stats) -> Any:
@@ -220,11 +224,7 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         """
         from bayesjax.distributions import Predictive
 
-        known = prediction.checked_columns(self.future_schema, columns)
-        shapes = {name: column.shape for name, column in known.items()}
-        shape = broadcast_shape(model=self.batch_shape, **shapes)
-        known = {name: jnp.broadcast_to(column, shape) for name, column in known.items()}
-        return Predictive(self.expand(shape), known)
+        return Predictive(self, self._checked_future(columns))
 
     def sample_data(self, key: Array, n: int, **columns: Data) -> Array:
         """A simulated data set for each belief: `n` rows that share one draw of the parameter.
@@ -234,14 +234,27 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
             n: the number of rows, which are the result's first axis.
             **columns: the model's own columns. Each broadcasts to `(n, *batch_shape)`.
         """
-        known = prediction.checked_columns(self.future_schema, columns)
         rows = checked_shape("n", [n]) + self.batch_shape
-        for name, column in known.items():
-            if broadcast_shape(data=rows, **{name: column.shape}) != rows:
-                raise ValueError(f"{name} has shape {column.shape}, but the data have {rows}.")
+        known = self._checked_future(columns, rows)
         return self._simulate(checked_key(key), known, self.batch_shape, rows)
 
+    def _checked_future(
+        self, columns: dict[str, Data], rows: Shape | None = None
+    ) -> dict[str, Array]:
+        """The columns of new rows, which must broadcast to `rows` if that is given."""
+        known = prediction.checked_columns(self.future_schema, columns)
+        for name, column in known.items():
+            if rows is not None and prediction.shape_with(self, {name: column}, data=rows) != rows:
+                raise ValueError(f"{name} has shape {column.shape}, but the data have {rows}.")
+        return known
+
     # The predictive reaches the kernels through these, as it lies in a lower layer.
+    def _shape_with(self, columns: dict[str, Array]) -> Shape:
+        return prediction.shape_with(self, columns)
+
+    def _forecast(self, columns: dict[str, Array]) -> Law:
+        return prediction.forecast(self, columns)
+
     def _simulate(self, key: Array, columns: dict[str, Array], *shapes: Shape) -> Array:
         return prediction.simulate(self, key, columns, *shapes)
 
@@ -256,18 +269,28 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
                 f"A {type(self).__name__} takes {expected.__name__}, not {type(stats).__name__}. "
                 "Compute them with this model's statistics(); condition() takes raw data."
             )
-        event_shape = self.belief.event_shape
-        if event_shape and event_shape not in stats.layout.values():
+        width = self.schema.width
+        if width is not None and (width,) not in stats.layout.values():
             raise ValueError(
-                f"The belief has event shape {event_shape}, but the statistics come "
-                f"from a model with other categories: they hold {stats.layout}."
+                f"The belief has event shape {self.belief.event_shape}, but the statistics come "
+                f"from a model with other categories or dimensions: they hold {stats.layout}."
             )
 
 
-def aligned(model: Model, stats: Statistics) -> tuple[Model, Any]:
-    """Both in their common batch shape. In a kernel, the check runs once for each compilation."""
+def aligned(model: Model, stats: Statistics) -> tuple[Any, Any]:
+    """The statistics in the common batch shape, and the model with as many axes.
+
+    What the groups share keeps axes of length 1, so that work on it is done once. In a kernel,
+    the check runs once for each compilation.
+    """
     shape = common_batch_shape(prior=model.batch_shape, statistics=stats.batch_shape)
-    return model.expand(shape), stats.expand(shape)
+
+    def thin(part: Batched) -> Any:
+        return part.expand(part.batch_shape or (1,) * len(shape))
+
+    return thin(model._replace(belief=None))._replace(belief=thin(model.belief)), stats.expand(
+        shape
+    )
 
 
 def known_log_base(model: Model, stats: Statistics) -> Array:
@@ -279,16 +302,19 @@ def known_log_base(model: Model, stats: Statistics) -> Array:
 def flat_increment(model: Model, stats: Statistics) -> Any:
     """The increments, in one axis of groups. Outside jit most are the statistics' own arrays."""
     shape = common_batch_shape(prior=model.batch_shape, statistics=stats.batch_shape)
+    stats = stats.expand(shape)
+    increment = model.increment(stats)
     return jax.tree.map(
-        lambda part: part.reshape(math.prod(shape), *part.shape[len(shape) :]),
-        model.increment(stats.expand(shape)),
+        lambda part: part.reshape(math.prod(shape), *part.shape[len(shape) :]), increment
     )
 
 
 @jit
 def _update(model: Any, stats: Statistics) -> Any:
     model, stats = aligned(model, stats)
-    return model._replace(belief=model.belief.absorb(model.increment(stats)))
+    return model._replace(belief=model.belief.absorb(model.increment(stats))).expand(
+        stats.batch_shape
+    )
 
 
 # A gradient then recomputes its terms instead of storing them, which is faster.
@@ -298,7 +324,9 @@ def relative_evidence(model: Model, stats: Statistics) -> Array:
     """The log evidence, less log ν where that is unknown."""
     # An optimiser can step a field out of its support. Both value and gradient must show that.
     valid = model.is_valid()
-    model, stats = aligned(model.spoiled(~valid), stats)
+    model, stats = aligned(
+        model._replace(belief=model.belief.spoiled(~model.belief.is_valid())), stats
+    )
 
     def evidence(model: Model, stats: Statistics) -> Array:
         change = model.belief.log_normalizer_change(model.increment(stats))

@@ -2,7 +2,6 @@
 
 import operator
 
-import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.checks import COUNT, NON_NEGATIVE
@@ -10,7 +9,7 @@ from bayesjax._core.pytree import field
 from bayesjax.families import Beta
 from bayesjax.models.base import Model
 from bayesjax.outcomes import BetaBinomial
-from bayesjax.special import log_factorial
+from bayesjax.special import log_binomial
 from bayesjax.special.random import binomial
 from bayesjax.statistics import Relation, Schema, Statistics
 
@@ -21,12 +20,6 @@ class BinomialStatistics(Statistics):
     successes: Array = field(NON_NEGATIVE)
     failures: Array = field(NON_NEGATIVE)
     log_base: Array | None = field()
-
-
-def _log_coefficient(x: Array, trials: Array) -> dict[str, Array]:
-    unit = jnp.maximum(trials, 8)
-    value = log_factorial(trials, unit) - log_factorial(x, unit) - log_factorial(trials - x, unit)
-    return {"log_base": value}
 
 
 class BinomialModel(Model[Beta, BinomialStatistics]):
@@ -42,7 +35,7 @@ class BinomialModel(Model[Beta, BinomialStatistics]):
         BinomialStatistics,
         {"x": COUNT, "trials": COUNT},
         lambda x, trials: {"successes": x, "failures": trials - x},
-        _log_coefficient,
+        lambda x, trials: {"log_base": log_binomial(trials, x)},
         relations=(Relation("trials", "at most trials", operator.le),),
         mean_support=NON_NEGATIVE,
         affine_base=False,

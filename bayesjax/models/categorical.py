@@ -23,7 +23,9 @@ class CategoricalStatistics(Statistics):
 @functools.cache
 def _schema(size: int) -> Schema:
     labels = whole_numbers_below(size, f"a label from 0 to {size - 1}")
-    return Schema(CategoricalStatistics, {"x": labels}, lambda x: {"counts": OneHot(x, size)})
+    return Schema(
+        CategoricalStatistics, {"x": labels}, lambda x: {"counts": OneHot(x, size)}, width=size
+    )
 
 
 class CategoricalModel(Model[Dirichlet, CategoricalStatistics]):

@@ -39,6 +39,7 @@ def _schema(size: int) -> Schema:
         lambda x: {"counts": x},
         _log_coefficient,
         event_shape=(size,),
+        width=size,
         mean_support=NON_NEGATIVE,
         affine_base=False,
     )

@@ -1,5 +1,7 @@
 """Normal data whose mean is known."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -18,7 +20,7 @@ class NormalPrecisionStatistics(Moments):
     """The count, mean and M2 of the data, which do not depend on the model's `loc`."""
 
 
-class NormalPrecisionModel(Model[Gamma, NormalPrecisionStatistics]):
+class NormalPrecisionModel(Model[Any, NormalPrecisionStatistics]):
     """x ~ Normal(loc, variance 1 / θ), with a Gamma belief about the precision θ.
 
     Example:
@@ -28,7 +30,7 @@ class NormalPrecisionModel(Model[Gamma, NormalPrecisionStatistics]):
 
     loc: Array = field(REAL)
 
-    family = Gamma
+    family: Any = Gamma
     schema = Schema(
         NormalPrecisionStatistics,
         {"x": REAL},
@@ -36,9 +38,7 @@ class NormalPrecisionModel(Model[Gamma, NormalPrecisionStatistics]):
         mean_support=REAL,
     )
 
-    def __init__(self, belief: Gamma, loc: Data) -> None:
-        if loc is None:
-            raise TypeError("loc must be the known mean of the data, not None.")
+    def __init__(self, belief: Any, loc: Data) -> None:
         self._assign_with(belief, loc=loc)
 
     def increment(self, stats: NormalPrecisionStatistics) -> tuple[Array, Array]:

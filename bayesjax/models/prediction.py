@@ -12,7 +12,8 @@ from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import broadcast_shape, checked, pad_axes
 from bayesjax._core.precision import integer_type
 from bayesjax._core.pytree import jit
-from bayesjax.laws import Density
+from bayesjax.families import Mixture
+from bayesjax.laws import Law, Mixed
 from bayesjax.statistics import Schema
 
 
@@ -21,29 +22,54 @@ def checked_columns(schema: Schema, given: dict[str, Data]) -> dict[str, Array]:
     present = {name: value for name, value in given.items() if value is not None}
     if "x" in present:
         raise TypeError("x is what is predicted. Pass it to the predictive's log_prob or cdf.")
+    for name in present.keys() & schema.past_only:
+        raise TypeError(f"{name}= describes observed rows. The predictive's sf gives P(X > x).")
     schema.require_columns(["x", *present])
     return {name: checked(name, value, schema.columns[name]) for name, value in present.items()}
+
+
+def shape_with(model: Any, columns: dict[str, Array], **others: Shape) -> Shape:
+    """The batch shape that a model and the columns of new rows broadcast to."""
+    shapes = {
+        name: model.future_schema.rows_of(name, column.shape) for name, column in columns.items()
+    }
+    return broadcast_shape(model=model.batch_shape, **shapes, **others)
+
+
+def forecast(model: Any, columns: dict[str, Array]) -> Law:
+    """The closed form of the predictive. Work on the belief alone is not repeated for each row."""
+    shape = shape_with(model, columns)
+    model = model.reshape((1,) * (len(shape) - len(model.batch_shape)) + model.batch_shape)
+    columns = model.future_schema.broadcast(columns, shape)
+    if not isinstance(model.belief, Mixture):
+        return model.forecast(**columns).expand(shape)
+    laws = model.belief._of_each(
+        lambda part: forecast(model._replace(belief=part), columns), len(shape)
+    )
+    return Mixed.unchecked(log_weights=model.belief.log_weights, components=laws).expand(shape)
 
 
 @jit
 def log_predictive(model: Any, value: Any, columns: dict[str, Array]) -> Array:
     """The evidence for each value on its own, or −∞ where the schema rules the value out."""
-    schema, event = model.schema, model.schema.event_shape
+    schema, future, event = model.schema, model.future_schema, model.schema.event_shape
     rows = value.shape[: value.ndim - len(event)]
     if rows + event != value.shape:
         raise ValueError(f"value must end in shape {event}, not {value.shape}.")
-    shape = broadcast_shape(predictive=model.batch_shape, value=rows)
+    shape = shape_with(model, columns, value=rows)
     value = jnp.broadcast_to(value, shape + event).astype(float)
-    columns = {name: jnp.broadcast_to(column, shape) for name, column in columns.items()}
+    each = future.broadcast(columns, shape)
 
-    support, axes = schema.columns["x"], tuple(range(-len(event), 0))
-    possible = model.future_schema.allows(value, columns)
-    harmless = jnp.where(pad_axes(possible, value.ndim), value, support.example)
-    known = {name: column for name, column in columns.items() if name in schema.columns}
-    evidence = model.expand(shape).log_evidence(model.statistics(harmless, axis=(), **known))
-    broken = functools.reduce(
-        operator.or_, map(jnp.isnan, [evidence, value.sum(axes), *columns.values()])
-    )
+    possible = future.allows(value, each)
+    harmless = jnp.where(pad_axes(possible, value.ndim), value, schema.columns["x"].example)
+    if model.has_own_density and not isinstance(model.belief, Mixture):
+        evidence = forecast(model, columns)._log_prob_in(shape, harmless)
+    else:
+        known = {name: column for name, column in each.items() if name in schema.columns}
+        prior = model.expand(shape) if model.batch_shape else model
+        evidence = prior.log_evidence(model.statistics(value, axis=(), mask=possible, **known))
+    unknown = [jnp.isnan(x).any(tuple(range(len(shape), x.ndim))) for x in (value, *each.values())]
+    broken = functools.reduce(operator.or_, unknown, jnp.broadcast_to(~model.is_valid(), shape))
     return jnp.where(broken, jnp.nan, jnp.where(possible, evidence, -jnp.inf))
 
 
@@ -52,13 +78,14 @@ def simulate(
     model: Any, key: Array, columns: dict[str, Array], parameters: Shape, rows: Shape
 ) -> Array:
     """Data of shape `rows`, from draws of the parameter in the shape `parameters`."""
-    first, second = jax.random.split(key)
-    event = model.belief.event_shape
-    parameter = model.belief.expand(parameters).sample(first)
-    parameter = jax.tree.map(lambda part: jnp.broadcast_to(part, rows + event), parameter)
-    columns = {name: jnp.broadcast_to(column, rows) for name, column in columns.items()}
-    model = model.expand(rows)
-    data = model.draw(second, parameter, **columns)
-    if isinstance(model.forecast(**columns), Density):
+    (first, second), split = jax.random.split(key), len(parameters) - len(model.batch_shape)
+    parameter = model.belief.expand(parameters[split:]).sample(first, parameters[:split])
+    parameter = jax.tree.map(
+        lambda x: jnp.broadcast_to(x, rows + x.shape[len(parameters) :]), parameter
+    )
+    data = model.expand(rows).draw(
+        second, parameter, **model.future_schema.broadcast(columns, rows)
+    )
+    if not forecast(model, columns).is_discrete:
         return data
     return jnp.where(jnp.isnan(data), -1, data.astype(integer_type()))

@@ -12,8 +12,7 @@ from bayesjax._core.arrays import Shape
 from bayesjax._core.checks import COUNT
 from bayesjax._core.pytree import field, jit
 from bayesjax.families import Beta, Dirichlet
-from bayesjax.laws import Law, probability_beyond
-from bayesjax.outcomes.discrete import Discrete
+from bayesjax.laws import Discrete, Law, probability_beyond
 from bayesjax.special import forward_differentiated, map_elements
 
 _MAX_SUMMED_TRIALS = 2000
@@ -66,6 +65,10 @@ class DirichletMultinomial(Law):
         return self.belief.event_shape
 
     @property
+    def is_discrete(self) -> bool:
+        return True
+
+    @property
     def bounds(self) -> tuple[int, Array]:
         return 0, self.trials
 
@@ -93,7 +96,7 @@ def _tail(*arguments: Array) -> Array:
 
     def with_quadrature() -> Array:
         hard = (jnp.where(few, 1.0, x) for x in (a, b, count, rest))
-        return jnp.where(few, summed, jnp.vectorize(_integrated)(*hard, upper))
+        return jnp.where(few, summed, jnp.vectorize(integrated_tail)(*hard, upper))
 
     return lax.cond(few.all(), lambda: summed, with_quadrature)
 
@@ -120,7 +123,7 @@ def _summed(a: Array, b: Array, count: Array, rest: Array, upper: Array) -> Arra
     return jnp.where(huge, wanted >= total / 2, (wanted * unit) / (total * unit))
 
 
-def _integrated(a: Array, b: Array, count: Array, rest: Array, upper: Array) -> Array:
+def integrated_tail(a: Array, b: Array, count: Array, rest: Array, upper: Array) -> Array:
     """The count is at most k when θ lies below the (k + 1)th smallest of the trials' uniforms."""
     pair = Beta.unchecked(alpha=a, beta=b), Beta.unchecked(alpha=count + 1, beta=rest)
     swap = pair[1]._standard.width < pair[0]._standard.width

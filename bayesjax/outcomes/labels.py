@@ -8,7 +8,7 @@ from jax import Array
 
 from bayesjax._core.pytree import field, jit
 from bayesjax.families import Beta, Dirichlet
-from bayesjax.outcomes.discrete import Discrete
+from bayesjax.laws import Discrete
 
 
 class Bernoulli(Discrete):
@@ -58,8 +58,7 @@ class Categorical(Discrete):
         return jnp.broadcast_to(jnp.arange(shape[-1], dtype=float), shape)
 
     def _each(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:
-        shape = jnp.broadcast_shapes(self.batch_shape, argument.shape)
-        return function(self.expand(shape), jnp.broadcast_to(argument, shape))
+        return self._broadcast(function, argument)
 
     def _count_tail(self, count: Array, upper: Array) -> Array:
         wanted = (self._labels > count[..., None]) == upper

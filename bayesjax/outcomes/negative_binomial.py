@@ -8,7 +8,7 @@ from jax import Array
 from bayesjax._core.checks import NON_NEGATIVE
 from bayesjax._core.pytree import field, jit
 from bayesjax.families import Gamma
-from bayesjax.outcomes.discrete import Discrete
+from bayesjax.laws import Discrete
 from bayesjax.special import LogF, log_cross_ratio
 
 

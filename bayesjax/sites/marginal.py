@@ -46,10 +46,14 @@ def marginalize(name: str, model: Model, stats: Statistics) -> None:
         value = relative_evidence(model, stats)
     elif model.batch_shape or 0 in shape or not is_known((constants, stats)):
         value = relative_evidence(model, stats).sum()
+    elif not model.belief.compresses:
+        with jax.core.eval_context():
+            stats.require_finite()
+        value = relative_evidence(model, stats).sum()
     else:
         with jax.core.eval_context():
             stats.require_finite()
-            compressed = model.family.compress(flat_increment(model, stats))
+            compressed = model.belief.compress(flat_increment(model, stats), None)
             log_base = known_log_base(model, stats).sum()
         value = _total_change(model.belief, compressed) + log_base
     numpyro.factor(name, value)

@@ -1,22 +1,28 @@
 """Special functions, written for the differences that Bayesian formulas take."""
 
-from bayesjax.special.arithmetic import fenced, over_positive
+from bayesjax.special.arithmetic import fenced, over_positive, share
+from bayesjax.special.bessel import circular_variance, log_scaled_i0
 from bayesjax.special.elementwise import (
     forward_differentiated,
+    map_batch,
     map_blocks,
+    map_each,
     map_elements,
     map_evenly,
+    never_differentiated,
 )
 from bayesjax.special.gamma import (
     LOG_TWO_PI,
     digamma_minus_log,
     gamma_log_density,
+    log_binomial,
     log_factorial,
     log_gamma_remainder,
     log_rising,
 )
 from bayesjax.special.logarithm import (
     deviance,
+    exp_minus_one,
     log_cross_ratio,
     log_factor,
     log_growth,
@@ -37,8 +43,10 @@ __all__ = [
     "LogGamma",
     "LogInverseGamma",
     "Standard",
+    "circular_variance",
     "deviance",
     "digamma_minus_log",
+    "exp_minus_one",
     "fenced",
     "find_root",
     "first_true",
@@ -46,6 +54,7 @@ __all__ = [
     "gamma_log_density",
     "integrate",
     "lobatto_rule",
+    "log_binomial",
     "log_cross_ratio",
     "log_factor",
     "log_factorial",
@@ -53,10 +62,15 @@ __all__ = [
     "log_growth",
     "log_ratio",
     "log_rising",
+    "log_scaled_i0",
+    "map_batch",
     "map_blocks",
+    "map_each",
     "map_elements",
     "map_evenly",
+    "never_differentiated",
     "over_positive",
+    "share",
     "times_exp",
     "within_exp_range",
 ]

@@ -42,3 +42,8 @@ def fenced(x: Array) -> Array:
 def over_positive(top: Array, bottom: Array) -> Array:
     """top / bottom, or ∞ for a moment that diverges because bottom is not positive."""
     return jnp.where(bottom <= 0, jnp.inf, top / jnp.where(bottom <= 0, 1.0, bottom))
+
+
+def share(part: Array | float, whole: Array) -> Array:
+    """part / whole. Where nothing is there to share, it and its gradient stay finite."""
+    return part / jnp.where(whole == 0, 1.0, whole)

@@ -2,9 +2,8 @@
 
 import functools
 import math
-import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +17,7 @@ _LANES = 64
 
 
 def map_blocks(function: Callable[..., Any], *trees: Any, cost: int = 1) -> Any:
-    """`function` of a few rows at a time. Every array's first axis is rows; scalars are shared.
+    """`function` of a few rows at a time. Every array's first axis is rows, or it is shared.
 
     Temporaries then stay small, and a row that needs many iterations delays only its own
     block. `cost` is how many values a row works on at once.
@@ -34,7 +33,9 @@ def map_blocks(function: Callable[..., Any], *trees: Any, cost: int = 1) -> Any:
         return function(*jax.tree.unflatten(structure, merged))
 
     size = math.ceil(rows / blocks)
-    results = lax.map(run, [_folded(x, blocks, size) if jnp.ndim(x) else None for x in leaves])
+    results = lax.map(
+        run, [_folded(x, blocks, size) if jnp.shape(x)[:1] == (rows,) else None for x in leaves]
+    )
     return jax.tree.map(lambda x: x.reshape(blocks * size, *x.shape[2:])[:rows], results)
 
 
@@ -56,13 +57,37 @@ def map_elements(function: Callable[..., Any], *trees: Any, cost: int = 1) -> An
     return jax.tree.map(lambda x: x.ravel()[:size].reshape(shape), results)
 
 
+def map_batch(function: Callable[..., Any], ndim: int, *trees: Any, cost: int = 1) -> Any:
+    """`map_blocks` over the first `ndim` axes of every array, which broadcast, joined into one."""
+    shape = np.broadcast_shapes(*(leaf.shape[:ndim] for leaf in jax.tree.leaves(trees)))
+
+    def joined(x: Array) -> Array:
+        batch, event = x.shape[:ndim] if math.prod(x.shape[:ndim]) == 1 else shape, x.shape[ndim:]
+        return jnp.broadcast_to(x, batch + event).reshape(math.prod(batch), *event)
+
+    def parted(x: Array) -> Array:
+        return jnp.broadcast_to(x, (math.prod(shape), *x.shape[1:])).reshape(shape + x.shape[1:])
+
+    return jax.tree.map(parted, map_blocks(function, *jax.tree.map(joined, trees), cost=cost))
+
+
+def map_each(function: Callable[..., Any], *scalars: Any, cost: int = 1) -> Any:
+    """`map_blocks` for a `function` of scalars, which may return arrays. The scalars broadcast."""
+    shape = np.broadcast_shapes(*map(jnp.shape, jax.tree.leaves(scalars)))
+    arrays = jax.tree.map(lambda x: jnp.broadcast_to(x, shape), scalars)
+    return map_batch(jax.vmap(function), len(shape), *arrays, cost=cost)
+
+
 def map_evenly(function: Callable[..., Array], *trees: Any) -> Array:
     """A row-wise `function`, in a bulk that threads share evenly and a remainder, with no copy."""
-    rows = len(jax.tree.leaves(trees)[0])
+    rows = len(jax.tree.leaves(trees)[-1])
     bulk = rows - rows % _LANES
     if bulk == rows or rows < _CPU_BLOCK // 2 or jax.default_backend() != "cpu":
         return function(*trees)
-    parts = (jax.tree.map(operator.itemgetter(part), trees) for part in np.s_[:bulk, bulk:])
+    parts = (
+        jax.tree.map(lambda x, part=part: x[part] if len(x) == rows else x, trees)
+        for part in np.s_[:bulk, bulk:]
+    )
     return jnp.concatenate([function(*part) for part in parts])
 
 
@@ -74,6 +99,17 @@ def _block_rows(cost: int) -> int:
 def _folded(x: Array, count: int, size: int) -> Array:
     """`x` in `count` parts of `size` rows. It is padded with real rows, as zeros may be hard."""
     return jnp.concatenate([x, x[: count * size - len(x)]]).reshape(count, size, *x.shape[1:])
+
+
+def never_differentiated(values: Any, reason: str) -> Any:
+    """`values`, with an error in place of a derivative that would be wrong."""
+    same = jax.custom_jvp(lambda values: values)
+
+    @same.defjvp
+    def _(*_: Any) -> NoReturn:
+        raise NotImplementedError(f"{reason} Use jax.lax.stop_gradient if none is needed.")
+
+    return same(values)
 
 
 def forward_differentiated(function: Callable[..., Any]) -> Callable[..., Any]:

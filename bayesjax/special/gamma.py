@@ -106,6 +106,13 @@ def log_factorial(k: ArrayLike, unit: ArrayLike = 1.0) -> Array:
     return value + jnp.where(k < 8, -k, 0.5) * log_ratio(unit, 1.0)
 
 
+def log_binomial(n: Array, k: Array) -> Array:
+    """The log of n choose k, for whole numbers."""
+    unit = jnp.maximum(n, 8)
+    return log_factorial(n, unit) - log_factorial(k, unit) - log_factorial(n - k, unit)
+
+
+@jax.custom_jvp
 def log_gamma_remainder(z: Array) -> Array:
     """log Γ(z) − (z·log z − z), which grows only as log z."""
     tail, product = tail_and_product(z)
@@ -122,6 +129,9 @@ def log_gamma_remainder(z: Array) -> Array:
 def digamma_minus_log(z: Array) -> Array:
     """ψ(z) − log z, to full relative accuracy as it tends to −1 / 2z."""
     return _digamma_remainder(z) + log_growth(z, 6.0)
+
+
+log_gamma_remainder.defjvps(lambda tangent, _, z: tangent * digamma_minus_log(z))
 
 
 def gamma_log_density(concentration: Array, mean: Array, x: Array) -> Array:

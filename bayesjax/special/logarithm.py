@@ -20,7 +20,11 @@ def _log_quotient(top: Array, bottom: Array, difference: Array) -> Array:
     info = jnp.finfo(top.dtype)
     top_bits, bottom_bits = (lax.bitcast_convert_type(x, f"int{info.bits}") for x in (top, bottom))
     exponent = (top_bits - bottom_bits + (1 << (info.nmant - 1))) >> info.nmant
-    nearby = lax.bitcast_convert_type(bottom_bits + (exponent << info.nmant), top.dtype)
+    # Products, not more bit arithmetic: inside a scan, JAX takes second derivatives of this
+    # formula itself and not of the rules below.
+    halves = exponent >> 1, exponent - (exponent >> 1)
+    first, second = (lax.bitcast_convert_type((half + info.maxexp - 1) << info.nmant, top.dtype) for half in halves)
+    nearby = bottom * first * second
     z = jnp.where(exponent == 0, difference, top - nearby) * reciprocal(top + nearby)
     series = tuple(2 / (2 * j + 3) for j in range(info.nmant // 5))
     reduced = 2 * z + z * (z * z) * polynomial(series, z * z)

@@ -24,7 +24,7 @@ class _Search(NamedTuple):
 def find_root(
     function: Callable[[Array], Array],
     start: Array,
-    limits: tuple[float, float],
+    limits: tuple[Array | float, Array | float],
     tolerance: float,
     warp: tuple[Callable[[Array], Array], Callable[[Array], Array]] = (jnp.asarray, jnp.asarray),
 ) -> Array:

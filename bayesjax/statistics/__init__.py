@@ -1,14 +1,17 @@
 """Sufficient statistics, and their reduction from rows of data."""
 
-from bayesjax.statistics.base import Statistics
+from bayesjax.statistics.base import Statistics, derived_statistics
 from bayesjax.statistics.collect import collect
+from bayesjax.statistics.comoments import Comoments
 from bayesjax.statistics.moments import Moments
 from bayesjax.statistics.nodes import Nodes
 from bayesjax.statistics.rows import Rows
-from bayesjax.statistics.schema import OneHot, Relation, Schema
+from bayesjax.statistics.schema import Relation, Schema
 from bayesjax.statistics.tally import Tally
+from bayesjax.statistics.terms import OneHot
 
 __all__ = [
+    "Comoments",
     "Moments",
     "Nodes",
     "OneHot",
@@ -18,4 +21,5 @@ __all__ = [
     "Statistics",
     "Tally",
     "collect",
+    "derived_statistics",
 ]

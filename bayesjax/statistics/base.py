@@ -1,5 +1,6 @@
 """Statistics that add, scale and index."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
@@ -10,7 +11,7 @@ from jax import Array
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import NON_NEGATIVE, checked, common_batch_shape, pad_axes
-from bayesjax._core.pytree import Batched, jit
+from bayesjax._core.pytree import Batched, field, jit
 
 
 class Sweep(NamedTuple):
@@ -45,6 +46,18 @@ class Statistics(Batched):
         Sweep(lambda terms, _: terms, lambda cls, sums, _: cls.unchecked(**sums)),
     )
 
+    maxima: ClassVar[tuple[str, ...]] = ()
+    """The fields that keep the largest value of any row."""
+
+    unsupported: ClassVar[dict[str, str]] = {}
+    """Why each of "weights=", "scale()" and "expected_statistics()" is refused, if it is."""
+
+    @classmethod
+    def require_support(cls, feature: str) -> None:
+        """Raises a `TypeError` that says why, if these statistics cannot offer `feature`."""
+        if feature in cls.unsupported:
+            raise TypeError(f"This model does not support {feature}: {cls.unsupported[feature]}.")
+
     def __init__(self, *_: object, **__: object) -> None:
         raise TypeError("Statistics are not built directly: call a model's statistics().")
 
@@ -76,6 +89,7 @@ class Statistics(Batched):
 
     def scale(self, factor: Data) -> Self:
         """Multiplies the weight of every row by `factor`: a scalar, or one for each group."""
+        self.require_support("scale()")
         factor = checked("factor", factor, NON_NEGATIVE)
         common_batch_shape(statistics=self.batch_shape, factor=factor.shape)
         return _scale(self, factor)
@@ -86,6 +100,19 @@ class Statistics(Batched):
         batch_ndim = len(self.batch_shape)
         return {k: jnp.shape(v)[batch_ndim:] for k, v in vars(self).items() if v is not None}
 
+    @property
+    def has_log_base(self) -> bool:
+        """False if they come from a mean alone, which leaves log ν unknown."""
+        return getattr(self, "log_base", 0) is not None
+
+    def require_log_base(self) -> None:
+        if not self.has_log_base:
+            raise ValueError(
+                "These statistics come from a mean alone, which leaves a constant of the evidence "
+                "unknown. update, fit and marginalize accept them; log_evidence needs a full "
+                "distribution, by its default method."
+            )
+
     def require_finite(self) -> None:
         """Raises a `ValueError` that names the first group whose statistics are not valid."""
         if index := np.argwhere(~np.atleast_1d(self.is_valid())).tolist()[:1]:
@@ -95,10 +122,26 @@ class Statistics(Batched):
             )
 
     def _merged(self, other: Self) -> Self:
-        return jax.tree.map(jnp.add, self, other)
+        largest = {k: jnp.maximum(getattr(self, k), getattr(other, k)) for k in self.maxima}
+        return jax.tree.map(jnp.add, self, other)._replace(**largest)
 
     def _scaled(self, factor: Array) -> Self:
         return jax.tree.map(lambda sums: sums * pad_axes(factor, sums.ndim), self)
+
+
+@functools.cache
+def derived_statistics(parent: type[Statistics], owner: type, *sums: str) -> type[Statistics]:
+    """A subclass with further `sums`, which belongs to `owner` and so mixes with no other."""
+
+    def reduced(self: Statistics) -> Any:
+        return _restored, ((parent, owner, *sums), vars(self))
+
+    members = {name: field(NON_NEGATIVE) for name in sums} | {"__reduce__": reduced}
+    return type(f"{owner.__name__.removesuffix('Model')}{parent.__name__}", (parent,), members)
+
+
+def _restored(recipe: tuple[Any, ...], values: dict[str, Any]) -> Statistics:
+    return derived_statistics(*recipe).unchecked(**values)
 
 
 @jit

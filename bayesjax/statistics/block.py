@@ -5,6 +5,7 @@ import math
 import operator
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -14,7 +15,9 @@ from bayesjax._core.precision import float_type, widen
 from bayesjax.statistics.base import Sweep
 from bayesjax.statistics.rows import MAX_GROUPS, Plan
 from bayesjax.statistics.scatter import scatter_add
-from bayesjax.statistics.schema import OneHot
+from bayesjax.statistics.terms import Greatest, OneHot, Products
+
+_PRODUCTS_AT_ONCE = 2**21
 
 
 class Block:
@@ -26,10 +29,12 @@ class Block:
         bad_ids: where a kept row's group does not exist.
     """
 
-    def __init__(self, plan: Plan, columns: dict[str, Array], count: Array | None = None) -> None:
-        """`count` is the number of real rows, if padding follows them."""
+    def __init__(
+        self, plan: Plan, columns: dict[str, Array], count: Array | None = None, run: int = 1
+    ) -> None:
+        """`count` is the number of real rows, if padding follows. Each `run` of rows has one id."""
         columns = {name: widen(jnp.asarray(column)) for name, column in columns.items()}
-        self._plan = plan
+        self._plan, self._run = plan, run
         self.shape = columns["x"].shape[: columns["x"].ndim - len(plan.schema.event_shape)]
 
         kept = [columns["mask"] != 0] if "mask" in columns else []
@@ -79,20 +84,19 @@ class Block:
         """The weighted values that each row adds in this sweep."""
         terms = self._plan.schema.terms(**self._data) | self.base_terms
         summands = sweep.summands(terms, None if centre is None else self._by_row(centre))
-        return {
-            name: term if isinstance(term, OneHot) else self._weighted(term, float_type())
-            for name, term in summands.items()
-        }
+        return {name: self._summand(name, term) for name, term in summands.items()}
 
-    def total(self, summand: Array | OneHot) -> Array:
+    def total(self, summand: Any) -> Array:
         """The sum of `summand` in each group."""
         if self._plan.pooled:
             return self.add(self.zeros(summand), summand).astype(float_type())
         if isinstance(summand, OneHot):
-            return self._weighted(_one_hot(summand), float_type())
-        return summand
+            return self._weighted(_one_hot(summand))
+        if isinstance(summand, Products):
+            return summand.each()
+        return summand.value if isinstance(summand, Greatest) else summand
 
-    def zeros(self, summand: Array | OneHot) -> Array:
+    def zeros(self, summand: Any) -> Array:
         """An empty table for `add`. Unweighted labels are counted in integers."""
         if isinstance(summand, OneHot):
             if math.prod(self.batch_shape) * summand.size > MAX_GROUPS:
@@ -102,9 +106,13 @@ class Block:
                 )
             dtype = jnp.int32 if self._weights is None else float_type()
             return jnp.zeros((*self.batch_shape, summand.size), dtype)
+        if isinstance(summand, Products):
+            return jnp.zeros((*self.batch_shape, summand.size))
+        if isinstance(summand, Greatest):
+            return jnp.zeros(self.batch_shape)
         return jnp.zeros(self.batch_shape + summand.shape[len(self.shape) :], summand.dtype)
 
-    def add(self, table: Array, summand: Array | OneHot) -> Array:
+    def add(self, table: Array, summand: Any) -> Array:
         """Adds each row's `summand` to its group's place in `table`."""
         if isinstance(summand, OneHot):
             # One scatter into the flat table counts every category at once.
@@ -117,6 +125,12 @@ class Block:
             weights = jnp.ones((), table.dtype) if self._weights is None else self._weights
             values = jnp.broadcast_to(weights.astype(table.dtype), self.shape).ravel()
             return scatter_add(table.ravel(), places, values).reshape(table.shape)
+        if isinstance(summand, Products):
+            return self._add_products(table, summand)
+        if isinstance(summand, Greatest):
+            if self._ids is None:
+                return jnp.maximum(table, summand.value.max(0, initial=0))
+            return table.at[self._ids].max(summand.value, mode="drop", wrap_negative_indices=False)
         if self._ids is None:
             return table + summand.sum(0, dtype=table.dtype)
         return scatter_add(table, self._ids, summand)
@@ -131,23 +145,50 @@ class Block:
             lambda: (self.total(self.bad_rows.astype(jnp.int32)) > 0) | self.bad_ids.any(),
         )
 
-    def _where_kept(self, values: Array, otherwise: int) -> Array:
+    def _summand(self, name: str, term: Any) -> Any:
+        if isinstance(term, Products):
+            return term._replace(weight=self._weighted(term.weight))
+        if name in self._plan.schema.statistics.maxima:
+            return Greatest(jnp.where(self._weighted(1) > 0, term, 0.0).astype(float_type()))
+        return term if isinstance(term, OneHot) else self._weighted(term)
+
+    def _add_products(self, table: Array, products: Products) -> Array:
+        if self._ids is None:
+            return table + products.total(0)
+        if self._run > 1:
+            runs = jax.tree.map(lambda x: x.reshape(-1, self._run, *x.shape[1:]), products)
+            return scatter_add(table, self._ids[:: self._run], runs.total(1))
+
+        @jax.checkpoint
+        def add(table: Array, part: tuple[Array, Products]) -> tuple[Array, None]:
+            return scatter_add(table, part[0], part[1].each()), None
+
+        size = max(1, _PRODUCTS_AT_ONCE // (products.size * max(1, math.prod(self.shape[1:]))))
+        rows, whole = (self._ids, products), self.shape[0] // size * size
+        if whole:
+            parts = jax.tree.map(lambda x: x[:whole].reshape(-1, size, *x.shape[1:]), rows)
+            table, _ = lax.scan(add, table, parts)
+        return add(table, jax.tree.map(lambda x: x[whole:], rows))[0]
+
+    def _where_kept(self, values: Array, otherwise: float) -> Array:
         if self._kept is None:
             return values
         return jnp.where(pad_axes(self._kept, values.ndim), values, otherwise)
 
-    def _weighted(self, term: Any, dtype: Any) -> Array:
-        values = jnp.asarray(term).astype(dtype)
+    def _weighted(self, term: Any) -> Array:
+        values = jnp.asarray(term).astype(float_type())
         values = jnp.broadcast_to(values, self.shape + values.shape[len(self.shape) :])
         if self._weights is not None:
             values *= pad_axes(self._weights, values.ndim)
         return self._where_kept(values, 0)
 
     def _by_row(self, by_group: Array) -> Array:
-        if self._ids is None or not by_group.ndim:
-            return jnp.broadcast_to(by_group, self.shape)
+        event_ndim = self._plan.schema.statistics.fields["centre"].event_ndim
+        shape = self.shape + by_group.shape[by_group.ndim - event_ndim :]
+        if self._ids is None or by_group.ndim == event_ndim:
+            return jnp.broadcast_to(by_group, shape)
         if not self._plan.num_groups:
-            return jnp.zeros(self.shape)
+            return jnp.zeros(shape)
         return by_group.at[self._ids].get(mode="clip", wrap_negative_indices=False)
 
 

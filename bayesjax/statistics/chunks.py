@@ -18,6 +18,11 @@ _MAX_LANES = 4
 _MAX_LANE_ROWS = 2**31 - 1  # what a 32-bit count can hold
 
 
+def row_width(columns: dict[str, Any]) -> int:
+    """How many values a row has in its widest column."""
+    return max(1, *(math.prod(column.shape[1:]) for column in columns.values()))
+
+
 class Chunk(NamedTuple):
     """Windows on the columns (scalars stay as they are), and how many of their rows are real."""
 
@@ -44,7 +49,7 @@ class Chunks:
         self.rows = len(columns["x"])
         self.on_cpu = jax.default_backend() == "cpu"
         self.most_lanes = min(_MAX_LANES, os.cpu_count() or 1) if self.on_cpu else 1
-        width = max(1, math.prod(columns["x"].shape[1:]))
+        width = row_width(columns)
         chunk = _CPU_CHUNK if self.on_cpu else _ACCELERATOR_CHUNK
         # Float32 sums stay accurate only if the running table takes few additions.
         block = _CPU_BLOCK if self.on_cpu and float_type() == np.float64 else chunk

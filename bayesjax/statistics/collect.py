@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +15,7 @@ from bayesjax._core.arrays import is_traced
 from bayesjax._core.checks import pad_axes
 from bayesjax.statistics.base import Statistics
 from bayesjax.statistics.block import Block
+from bayesjax.statistics.chunks import row_width
 from bayesjax.statistics.rows import Plan, Rows
 from bayesjax.statistics.stream import BadRowError, stream
 from bayesjax.statistics.window import Window
@@ -44,7 +44,7 @@ def collect(rows: Rows, then: Callable[[Any, Any], Any] | None = None, model: An
         columns = rows.stacked(columns)
     else:
         columns = rows.stacked({name: np.asarray(column) for name, column in columns.items()})
-        if columns["x"].size > _SMALL:
+        if len(columns["x"]) * row_width(columns) > _SMALL and columns["x"].size:
             statistics = _stream(rows, columns)
             return statistics if then is None else then(model, statistics)
         columns, count = _padded(columns), np.int32(len(columns["x"]))
@@ -82,8 +82,7 @@ def _lend(column: Any) -> Any:
 
 
 def _padded(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    x = columns["x"]
-    rows = max(1, len(x), _SMALL // max(1, math.prod(x.shape[1:])))
+    rows = max(1, len(columns["x"]), _SMALL // row_width(columns))
 
     def pad(column: np.ndarray) -> np.ndarray:
         padded = np.zeros((rows, *column.shape[1:]), column.dtype)

@@ -6,15 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from bayesjax._core.checks import NON_NEGATIVE
+from bayesjax._core.checks import NON_NEGATIVE, pad_axes, spoil
 from bayesjax._core.precision import float_type
 from bayesjax._core.pytree import field
+from bayesjax.special import share
 from bayesjax.statistics.base import Statistics, Sweep
-
-
-def _share(part: Array, whole: Array) -> Array:
-    """part / whole, or 0 with a finite gradient for an empty group."""
-    return part / jnp.where(whole == 0, 1.0, whole)
 
 
 def _deviations(terms: dict[str, Any], centre: Array) -> dict[str, Any]:
@@ -29,14 +25,17 @@ def _first_summands(terms: dict[str, Any], centre: Array | None) -> dict[str, An
     return others | _deviations(terms, jnp.zeros(()) if centre is None else centre)
 
 
-def _first_estimate(cls: type["Moments"], sums: dict[str, Array], guess: Any) -> "Moments":
-    return _refine(cls, sums, cls.unchecked(**sums, centre=0.0 if guess is None else guess.centre))
+def first_estimate(cls: type["Moments"], sums: dict[str, Array], guess: Any) -> "Moments":
+    """Finishes the first sweep, which was centred on a guess or on 0."""
+    centre = jnp.broadcast_to(0.0 if guess is None else guess.centre, sums["deviation"].shape)
+    return refine(cls, sums, cls.unchecked(**sums, centre=centre))
 
 
-def _refine(_: type["Moments"], sums: dict[str, Array], rough: "Moments") -> "Moments":
-    offset = _share(sums["deviation"], rough.count)
-    m2 = sums["square"] - offset * sums["deviation"]
-    return rough._recentred(rough.centre, offset, jnp.where(m2 < 0, 0.0, m2))
+def refine(cls: type["Moments"], sums: dict[str, Array], rough: "Moments") -> "Moments":
+    """Finishes a sweep that was centred on `rough`."""
+    offset = share(sums["deviation"], pad_axes(rough.count, rough.centre.ndim))
+    m2 = sums["square"] - cls.product(offset, sums["deviation"])
+    return rough._recentred(rough.centre, offset, cls.not_negative(m2))
 
 
 class Moments(Statistics):
@@ -59,16 +58,31 @@ class Moments(Statistics):
     offset: Array = field()
     m2: Array = field(NON_NEGATIVE)
 
-    sweeps = (Sweep(_first_summands, _first_estimate), Sweep(_deviations, _refine))
+    sweeps = (Sweep(_first_summands, first_estimate), Sweep(_deviations, refine))
+
+    # Vectors replace these three.
+    @staticmethod
+    def product(left: Array, right: Array) -> Array:
+        return left * right
+
+    @staticmethod
+    def squares(m2: Array) -> Array:
+        return m2
+
+    @staticmethod
+    def not_negative(m2: Array) -> Array:
+        return jnp.where(m2 < 0, 0.0, m2)
 
     @classmethod
-    def centred_near(cls, values: np.ndarray) -> Self:
-        """A centre for the first sweep, from a glance at the data. A poor one only costs time."""
-        glance = values.flat[:: max(1, values.size // 63)].astype(float_type())
-        usable = np.sort(glance[abs(glance) < np.finfo(float_type()).max ** 0.25])
-        return cls.unchecked(
-            centre=usable[len(usable) // 2] if usable.size else float_type().type()
+    def centred_near(cls, glance: np.ndarray) -> Self:
+        """A centre for the first sweep, from a few rows' values. A poor one only costs time."""
+        values = glance.astype(float_type()).reshape(
+            -1, *glance.shape[glance.ndim - cls.fields["centre"].event_ndim :]
         )
+        usable = abs(values) < np.finfo(float_type()).max ** 0.25
+        ordered = np.sort(np.where(usable, values, np.inf), axis=0)
+        median = np.take_along_axis(ordered, usable.sum(0, keepdims=True) // 2, 0)[0]
+        return cls.unchecked(centre=np.where(usable.any(0), median, 0))
 
     def lost_digits(self, centre: Array, rows: Array | int) -> Array:
         """Where summing about `centre` may have cost M2 more than 4e-12 of its value.
@@ -76,14 +90,19 @@ class Moments(Statistics):
         The sum of squares has a relative error near √rows · ε, and M2 is what a subtraction
         leaves of it.
         """
-        squares = self.m2 + self.count * self.distance_from(centre) ** 2
-        error = jnp.sqrt(rows) * jnp.finfo(self.m2.dtype).eps
-        return ~(squares <= self.m2 * jnp.clip(4e-12 / error, 4, 1024))
+        m2, gap = (
+            self.squares(self.m2),
+            self.distance_from(jnp.broadcast_to(centre, self.centre.shape)),
+        )
+        error = jnp.sqrt(rows) * jnp.finfo(m2.dtype).eps
+        allowed = m2 * pad_axes(jnp.clip(4e-12 / error, 4, 1024), m2.ndim)
+        kept = m2 + pad_axes(self.count, m2.ndim) * gap**2 <= allowed
+        return ~kept.all(tuple(range(self.count.ndim, m2.ndim)))
 
     @property
     def mean(self) -> Array:
         """The weighted mean; NaN for an empty group."""
-        return jnp.where(self.count == 0, jnp.nan, self.centre + self.offset)
+        return spoil(self.centre + self.offset, self.count == 0)
 
     def distance_from(self, loc: Array) -> Array:
         """mean − loc, without rounding the mean first; finite for an empty group."""
@@ -92,7 +111,7 @@ class Moments(Statistics):
     def pooled_with(self, count: Array, loc: Array) -> tuple[Array, Array]:
         """The mean and M2 after adding `count` values that all equal `loc`."""
         zero = jnp.zeros_like(loc)
-        point = Moments.unchecked(count=count, centre=loc, offset=zero, m2=zero)
+        point = self.unchecked(count=count, centre=loc, offset=zero, m2=0.0)
         centre, offset, m2 = _pool(point, self)
         return centre + offset, m2
 
@@ -109,12 +128,11 @@ class Moments(Statistics):
 
 def _pool(left: Moments, right: Moments) -> tuple[Array, Array, Array]:
     """The joint centre, offset and M2. The heavier side leads, or the lighter could swamp it."""
-    total = left.count + right.count
     gap = right.distance_from(left.centre) - left.offset
-    to_right, to_left = gap * _share(right.count, total), -gap * _share(left.count, total)
-    from_left = left.count >= right.count
+    own, other = (pad_axes(side.count, gap.ndim) for side in (left, right))
+    to_right, to_left = gap * share(other, own + other), -gap * share(own, own + other)
     return (
-        jnp.where(from_left, left.centre, right.centre),
-        jnp.where(from_left, left.offset + to_right, right.offset + to_left),
-        left.m2 + right.m2 + left.count * to_right * gap,
+        jnp.where(own >= other, left.centre, right.centre),
+        jnp.where(own >= other, left.offset + to_right, right.offset + to_left),
+        left.m2 + right.m2 + left.product(own * to_right, gap),
     )

@@ -3,15 +3,13 @@
 Sums of log(b + value) stay right to 2e-15 for each value, whatever b ≥ 0 is.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from bayesjax._core.arrays import AnyArray, is_traced
+from bayesjax._core.arrays import AnyArray
 from bayesjax.statistics.grid import onto_grid
-from bayesjax.statistics.tally import histograms, padded
+from bayesjax.statistics.tally import WORTH_A_KERNEL, evenly_padded, histograms
 
 _WORTH_COMPRESSING = 2**13
 _GRIDS = ((10, 4), (4, 8))
@@ -27,33 +25,35 @@ class Nodes(NamedTuple):
     amount: AnyArray
 
     @classmethod
-    def of(cls, values: Array, amounts: Array) -> Self:
-        """Compresses values that are not negative. Traced ones are listed in full."""
-        if is_traced(values) or is_traced(amounts):
-            return cls(values, jnp.ones_like(values), amounts)
-        host, weights = np.asarray(values), np.asarray(amounts)
-        if len(host) <= _WORTH_COMPRESSING:
-            return cls(padded(host), padded(np.ones_like(host)), padded(weights))
-        at, count, amount = _exact(values, amounts) or _interpolated(host, weights)
+    def of(cls, values: Any, amounts: Any, weights: Any = None) -> Self:
+        """Compresses values that are not negative. Each may count by a weight."""
+        values, amounts = np.asarray(values), np.asarray(amounts)
+        counts = np.broadcast_to(1.0, len(values)) if weights is None else np.asarray(weights)
+        amounts = amounts if weights is None else counts * amounts
+        if len(values) <= _WORTH_COMPRESSING:
+            return cls(*map(evenly_padded, (values, counts, amounts)))
+        at, count, amount = _exact(values, weights, amounts) or _interpolated(
+            values, counts, amounts
+        )
         # A long running sum drifts. Callers cancel the total against another, so restore it.
-        amount = amount * (weights.sum() / (amount.sum() or 1))
-        return cls(padded(at), padded(count), padded(amount))
+        amount = amount * (amounts.sum() / (amount.sum() or 1))
+        return cls(*map(evenly_padded, (at, count, amount)))
 
 
-def _exact(values: Array, amounts: Array) -> tuple[np.ndarray, ...] | None:
+def _exact(values: np.ndarray, weights: Any, amounts: np.ndarray) -> tuple[np.ndarray, ...] | None:
     """One node for each distinct value, if all are small whole numbers."""
-    if (np.asarray(values)[:64] % 1).any():
+    if len(values) <= WORTH_A_KERNEL or (values[:64] % 1).any():
         return None
-    (count,), (amount,) = histograms((values,), amounts)[0]
-    present = np.flatnonzero(count)
-    return None if count[-1] else (present * 1.0, count[present] * 1.0, amount[present])
+    sums = histograms(values[:, None], *([] if weights is None else [np.asarray(weights)]), amounts)
+    (seen,), (count,), (amount,) = sums[0], sums[-2], sums[-1]
+    present = np.flatnonzero(seen[1:]) + 1
+    if seen[-1] or amount[0]:
+        return None
+    return present * 1.0, count[present] * 1.0, amount[present]
 
 
-def _interpolated(values: np.ndarray, amounts: np.ndarray) -> tuple[np.ndarray, ...]:
-    at, weights = (
-        values.astype(np.float64, copy=False),
-        (np.broadcast_to(1.0, len(values)), amounts),
-    )
+def _interpolated(values: np.ndarray, *weights: Any) -> tuple[np.ndarray, ...]:
+    at = values.astype(np.float64, copy=False)
     for grid in _GRIDS:
         at, weights = onto_grid(at, weights, *grid)
     return at, *weights

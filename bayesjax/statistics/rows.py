@@ -28,6 +28,7 @@ MAX_INFERRED_GROUPS = 2**26
 """Beyond this, and beyond the number of rows, the largest id is taken for a raw key."""
 
 _MASK_REMEDY = "To leave rows out, such as missing ones, pass mask= (True keeps a row)."
+_VECTOR_REMEDY = f"A row with only some of its values cannot be used. {_MASK_REMEDY}"
 
 
 class Plan(NamedTuple):
@@ -60,9 +61,8 @@ class Plan(NamedTuple):
         for name, support in self.supports().items():
             if name in columns:
                 yield name, support.description, support.contains(columns[name])
-        for column, description, holds in self.schema.relations:
-            if "x" in columns and column in columns:
-                yield "x", description, holds(columns["x"], columns[column])
+        for description, holds in self.schema.related(columns):
+            yield "x", description, holds
 
 
 class Rows:
@@ -138,7 +138,8 @@ class Rows:
         for name, requirement, holds in rules:
             ndim = max(holds.ndim, skipped.ndim)
             ok = pad_axes(holds, ndim) | pad_axes(skipped, ndim)
-            require(ok, name, given[name], requirement, "" if name == "mask" else _MASK_REMEDY)
+            remedy = _VECTOR_REMEDY if self.plan.schema.shape_of(name) else _MASK_REMEDY
+            require(ok, name, given[name], requirement, "" if name == "mask" else remedy)
 
 
 @functools.lru_cache(maxsize=256)
@@ -148,6 +149,8 @@ def _layout(
     """The data's axes that hold rows, and how many others it has. Cached, for small calls."""
     shapes = dict(named_shapes)
     schema.require_columns([name for name in shapes if name not in ("groups", "weights", "mask")])
+    if "weights" in shapes:
+        schema.statistics.require_support("weights=")
     shape = _data_shape(schema, shapes)
     if "groups" not in shapes:
         axes = _pooled_axes(axis, shape)
@@ -160,12 +163,15 @@ def _layout(
 
 def _data_shape(schema: Schema, shapes: dict[str, Shape]) -> Shape:
     """The shape of the data, less the axes of one observation."""
-    full, event = shapes["x"], schema.event_shape
-    data = full[: len(full) - len(event)]
-    if data + event != full:
-        raise ValueError(f"Each row of x must have shape {event}, but x has shape {full}.")
+    data = schema.rows_of("x", shapes["x"])
     for name, shape in shapes.items():
-        if name not in ("x", "groups") and shape not in ((), data):
+        event = schema.shape_of(name)
+        if event and shape != data + event:
+            raise ValueError(
+                f"{name} must have shape {data + event}, with {event[0]} values for each row, "
+                f"but it has shape {shape}."
+            )
+        if not event and name != "groups" and shape not in ((), data):
             raise ValueError(
                 f"{name} must be a scalar or have the data's shape {data}, "
                 f"but it has shape {shape}."

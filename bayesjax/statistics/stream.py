@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from bayesjax._core.checks import pad_axes
 from bayesjax._core.precision import float_type
 from bayesjax.statistics.base import Statistics, Sweep
 from bayesjax.statistics.block import Block
@@ -58,8 +59,8 @@ def stream(plan: Plan, columns: dict[str, np.ndarray]) -> Statistics:
         return _finish(first, _sweep(first, chunks), None)
 
     # Under weights, a group's count says nothing of how many rows it has.
-    rows = None if columns.keys() <= {"x", "groups", "mask"} else chunks.rows
-    guess = kind.centred_near(columns["x"])
+    rows = None if columns.keys() <= {"x", "features", "groups", "mask"} else chunks.rows
+    guess = kind.centred_near(_glance(plan, columns))
     lanes = _sweep(first, chunks, guess.centre)
     moments, doubtful = _finish_moments(first, lanes, guess, True, rows)
     for _ in range(_MAX_REFINEMENTS):
@@ -71,6 +72,16 @@ def stream(plan: Plan, columns: dict[str, np.ndarray]) -> Statistics:
         lanes = _sweep(last, chunks, moments.centre, by_group)
         moments, doubtful = _finish_moments(last, lanes, moments, doubtful, rows)
     return moments
+
+
+def _glance(plan: Plan, columns: dict[str, np.ndarray]) -> np.ndarray:
+    """The values of a few rows, spread over all of them."""
+    step = max(1, len(columns["x"]) // 63)
+    rows = {k: c[::step] if c.ndim else c for k, c in columns.items() if k in plan.schema.columns}
+    with np.errstate(all="ignore"):  # a masked row may hold anything
+        return np.asarray(
+            plan.schema.terms(**{k: np.asarray(c, float) for k, c in rows.items()})["value"]
+        )
 
 
 def _sweep(
@@ -156,7 +167,8 @@ def _finish(kernel: _Kernel, lanes: _Lanes, previous: Any) -> Any:
     sums: dict[str, Array] = {}
     for names in lanes.tables[0]:
         parts = [jnp.where(i < lanes.used, lane[names], 0) for i, lane in enumerate(lanes.tables)]
-        table = functools.reduce(jnp.add, (part.astype(float_type()) for part in parts))
+        merge = jnp.maximum if names[0] in kernel.plan.schema.statistics.maxima else jnp.add
+        table = functools.reduce(merge, (part.astype(float_type()) for part in parts))
         sums |= {k: table[..., i] if len(names) > 1 else table for i, k in enumerate(names)}
     return kernel.sweep.finish(kernel.plan.schema.statistics, sums, previous)
 
@@ -168,7 +180,9 @@ def _finish_moments(
     """New moments for the `swept` groups, and which of them are still in doubt."""
     moments = _finish(kernel, lanes, previous)
     if previous.count is not None:
-        moments = jax.tree.map(lambda new, old: jnp.where(swept, new, old), moments, previous)
+        moments = jax.tree.map(
+            lambda new, old: jnp.where(pad_axes(swept, new.ndim), new, old), moments, previous
+        )
     return moments, swept & moments.lost_digits(
         previous.centre, moments.count if rows is None else rows
     )

@@ -1,19 +1,21 @@
 """Compression of many groups to their distinct values."""
 
-from typing import NamedTuple, Self
+import functools
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bayesjax._core.arrays import AnyArray, is_traced
 from bayesjax.statistics.grid import onto_grid
+from bayesjax.statistics.pieces import padded, pieces
 from bayesjax.statistics.scatter import scatter_add
 
-_MIN_LENGTH = 256
-_MAX_BINS = 2**16
-_FIRST_THINNED = 64
+WORTH_A_KERNEL = 2**15
+_PIECE = 2**17
+_MAX_BINS, _MAX_CELLS = 2**16, 2**19
+_FIRST_THINNED, _WORTH_THINNING = 64, 512
 _GRID = 2, 12
 """Bins and nodes with which a sum of log Γ keeps all but its last digit."""
 
@@ -25,73 +27,80 @@ class Tally(NamedTuple):
     stand for the large ones, so a sum of log Γ over them shrinks as much.
     """
 
-    column: AnyArray
-    value: AnyArray
-    weight: AnyArray
+    column: Any
+    value: Any
+    weight: Any
 
     @classmethod
-    def of(cls, *tables: Array) -> Self:
-        """Tallies each column of `tables`, whose first axis is groups, numbering across them.
-
-        Traced values cannot be compressed, and are listed in full.
-        """
-        if any(map(is_traced, tables)):
-            table = jnp.column_stack(tables)
-            column = jnp.tile(jnp.arange(table.shape[1]), len(table))
-            return cls(column, table.ravel(), jnp.ones(table.size))
-        columns = [column for table in tables for column in np.atleast_2d(np.asarray(table).T)]
-        counts = np.concatenate([histogram for (histogram,) in histograms(tables)])
-        values, weights = zip(*map(_thinned, map(_distinct, columns, counts)), strict=True)
+    def of(cls, *tables: Any, weights: Any = None) -> Self:
+        """Tallies each column of `tables`, whose first axis is groups, numbering across them."""
+        weights = None if weights is None else np.asarray(weights)
+        tallies = []
+        for table in tables:
+            table = np.asarray(table).reshape(len(table), -1)
+            counts, *sums = histograms(table, *([] if weights is None else [weights]))
+            for column, count, weight in zip(table.T, counts, [counts, *sums][-1], strict=True):
+                tallies.append(_thinned(*_distinct(column, weights, weight, count[-1] > 0)))
+        values, totals = zip(*tallies, strict=True)
         numbers = np.repeat(np.arange(len(values)), list(map(len, values)))
-        return cls(padded(numbers), padded(np.concatenate(values)), padded(np.concatenate(weights)))
+        return cls(*map(evenly_padded, (numbers, np.concatenate(values), np.concatenate(totals))))
 
 
-def padded(values: np.ndarray) -> np.ndarray:
-    """Appends zeros up to a power of two, so that similar data share a compiled kernel."""
-    length = max(_MIN_LENGTH, 1 << (len(values) - 1).bit_length())
-    return np.pad(values, (0, length - len(values)))
+def evenly_padded(values: np.ndarray) -> np.ndarray:
+    """Appends zeros up to a length that vectorises."""
+    return padded(values, max(1, -(-len(values) // 32)) * 32)
 
 
-def histograms(tables: tuple[Array, ...], *weights: Array) -> list[tuple[np.ndarray, ...]]:
-    """For each table: how often each column holds 0, 1, 2, …, and each weight's sum there.
+def histograms(table: np.ndarray, *weights: np.ndarray) -> list[np.ndarray]:
+    """How often each column holds 0, 1, 2, …, then each weight's sum there, as (columns, bins).
 
-    Each result has shape (columns, bins). The last bin takes all large and fractional values.
+    The last bin takes all large and fractional values, and in a small table every value but 0.
     """
-    with jax.core.eval_context():  # known values are counted now, even under a caller's jit
-        return jax.device_get([_histogram(table, weights) for table in tables])
-
-
-@jax.jit
-def _histogram(table: Array, weights: tuple[Array, ...]) -> tuple[Array, ...]:
-    table = table.reshape(len(table), -1)
     groups, columns = table.shape
-    last = min(_MAX_BINS, groups)
+    if table.size <= WORTH_A_KERNEL:
+        return [np.tile([0, 1], (columns, 1))] * (1 + len(weights))
+    shape = columns, max(2, min(_MAX_BINS, _MAX_CELLS // columns))
+    with jax.core.eval_context():  # known values are counted now, even under a caller's jit
+        sums = jax.device_put([np.zeros(shape, np.int32), *(np.zeros(shape) for _ in weights)])
+        for piece in pieces((table, weights), groups, max(64, _PIECE // columns // 64 * 64)):
+            sums = _add_to_histograms(sums, *piece)
+        return jax.device_get(sums)
+
+
+@functools.partial(jax.jit, donate_argnums=0)
+def _add_to_histograms(sums: list[Array], table: Array, weights: tuple[Array, ...]) -> list[Array]:
+    columns, size = sums[0].shape
     whole = table.astype(jnp.int32)
-    bins = jnp.where((table < last) & (table == whole), whole, last)
-    places = (bins + (last + 1) * jnp.arange(columns, dtype=jnp.int32)[None]).ravel()
+    bins = jnp.where((table < size) & (table == whole), whole, size - 1)
+    places = (bins + size * jnp.arange(columns, dtype=jnp.int32)[None]).ravel()
+    amounts = [jnp.int32(1), *(jnp.repeat(weight, columns) for weight in weights)]
+    return [
+        scatter_add(total.ravel(), places, amount).reshape(columns, size)
+        for total, amount in zip(sums, amounts, strict=True)
+    ]
 
-    def total(weight: Array) -> Array:
-        return scatter_add(jnp.zeros(columns * (last + 1), weight.dtype), places, weight)
 
-    return tuple(total(weight).reshape(columns, -1) for weight in (jnp.int32(1), *weights))
-
-
-def _distinct(column: np.ndarray, histogram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct values other than 0, and how often each occurs."""
+def _distinct(
+    column: np.ndarray, weights: np.ndarray | None, histogram: np.ndarray, overflows: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values other than 0, and the total weight of each."""
     values = np.flatnonzero(histogram[1:-1]) + 1
-    counts = histogram[values]
-    if histogram[-1]:
-        rest = column[(column >= len(histogram) - 1) | (column != column.round())]
-        rest, rest_counts = np.unique(rest, return_counts=True)
-        values, counts = np.append(values, rest), np.append(counts, rest_counts)
-    return values.astype(float), counts.astype(float)
+    totals = histogram[values]
+    if overflows:
+        left = (column >= len(histogram) - 1) | (column != column.round())
+        if weights is None:
+            rest, rest_totals = np.unique(column[left], return_counts=True)
+        else:
+            rest, places = np.unique(column[left], return_inverse=True)
+            rest_totals = np.bincount(places, weights[left])
+        values, totals = np.append(values, rest), np.append(totals, rest_totals)
+    return values.astype(float), totals.astype(float)
 
 
-def _thinned(tally: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def _thinned(values: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Replaces the large values by nodes, where there are many of them."""
-    values, counts = tally
     large = values >= _FIRST_THINNED
-    if large.sum() < 2 * _MIN_LENGTH:
-        return tally
-    nodes, (weights,) = onto_grid(values[large], [counts[large]], *_GRID)
-    return np.append(values[~large], nodes), np.append(counts[~large], weights)
+    if large.sum() < _WORTH_THINNING:
+        return values, totals
+    nodes, (weights,) = onto_grid(values[large], [totals[large]], *_GRID)
+    return np.append(values[~large], nodes), np.append(totals[~large], weights)

@@ -1,7 +1,8 @@
 """Samplers on raw arrays. They have no gradients, and give NaN for invalid parameters."""
 
+from bayesjax.special.random.angles import von_mises
 from bayesjax.special.random.counts import binomial, multinomial, poisson
 from bayesjax.special.random.gamma import log_gamma_ratio
 from bayesjax.special.random.normal import normal
 
-__all__ = ["binomial", "log_gamma_ratio", "multinomial", "normal", "poisson"]
+__all__ = ["binomial", "log_gamma_ratio", "multinomial", "normal", "poisson", "von_mises"]

@@ -7,12 +7,16 @@ from typing import Any, Self
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bayesjax.laws import Law
+from bayesjax.laws.base import Law
 from bayesjax.special import first_true, map_elements
 
 
 class Discrete(Law):
     """A distribution of a count. Its quantiles are floats, which can be ∞ or NaN."""
+
+    @property
+    def is_discrete(self) -> bool:
+        return True
 
     @property
     @abc.abstractmethod
@@ -33,6 +37,11 @@ class Discrete(Law):
     def _each(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:
         """`function(self, argument)`, broadcast, and perhaps in blocks."""
         return map_elements(function, self, argument)
+
+    def _broadcast(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:
+        """`_each` for a law whose fields have further axes."""
+        shape = jnp.broadcast_shapes(self.batch_shape, argument.shape)
+        return function(self.expand(shape), jnp.broadcast_to(argument, shape))
 
     def _tail(self, value: Array, upper: Array) -> Array:
         def tail(law: Self, value: Array) -> Array:

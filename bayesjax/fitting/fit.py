@@ -1,0 +1,146 @@
+"""`fit`: the prior under which the groups' data are most probable."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+
+from bayesjax._core.arrays import Data
+from bayesjax.fitting import newton, optimizers
+from bayesjax.fitting.arguments import checked_groups, checked_segments, space_for
+from bayesjax.fitting.curvature import Unknown
+from bayesjax.fitting.hyperpriors import checked_hyperprior
+from bayesjax.fitting.result import FitResult, alone, of_statistics, reported
+from bayesjax.fitting.search import Task, concluded, searching
+from bayesjax.fitting.spaces import Fields
+from bayesjax.fitting.tasks import segment_task, whole_task
+from bayesjax.models import Model
+from bayesjax.special import never_differentiated
+from bayesjax.statistics import Statistics
+
+
+def fit(
+    model: Model | Callable[..., Model],
+    stats: Statistics,
+    *,
+    fixed: str | Sequence[str] = (),
+    free: str | Sequence[str] = (),
+    hyperprior: str | Callable[[Any], Any] | None = None,
+    weights: Data = None,
+    segments: Data = None,
+    num_segments: int | None = None,
+    covariates: Any = None,
+    params: Any = None,
+    optimizer: Any = None,
+    max_steps: int | None = None,
+    allow_failure: bool = False,
+) -> FitResult:
+    """Tunes a prior for all groups, by maximising Σ `model.log_evidence(stats)`.
+
+    The search starts from the data, so the values of the fields that it fits do not matter.
+
+    Args:
+        model: a model whose belief has no batch shape, or a function from `params`, and
+            `covariates` if there are any, to a model.
+        stats: its statistics, one set for each group.
+        fixed: the fields of the belief to hold as they are.
+        free: the model's own constants to fit too, such as a shared `scale`.
+        hyperprior: "weak", which keeps a fit off every boundary, or a function from the model or
+            `params` to a log density, which is added to the evidence.
+        weights: how many times each group counts.
+        segments: for each group an integer id from 0. Each segment gets a prior of its own, and
+            `result.model[segments]` has the prior of each group.
+        num_segments: by default the largest id plus 1. Required when the ids are traced.
+        covariates: a row for each group. With a model whose belief is a Beta or a Gamma, they
+            give its mean, as `PriorRegression` describes.
+        params: where a function's parameters start: any pytree of unconstrained numbers.
+        optimizer: an optax optimiser, in place of Newton's method.
+        max_steps: by default 200, or 10,000 for an optimiser.
+        allow_failure: whether to return a result that has not converged, instead of raising.
+
+    Raises:
+        ValueError: if there are no data, or they cannot identify the prior, or hold NaN.
+        RuntimeError: if the search does not converge. Traced data raise neither: read the flags.
+
+    Warns:
+        BoundaryWarning: if the evidence levels off instead of peaking.
+
+    Example:
+        >>> import bayesjax as bj
+        >>> model = bj.NormalMeanModel(bj.Normal(0.0, 1.0), scale=1.0)
+        >>> result = fit(model, model.statistics([-1.02, 1.02], axis=()))
+        >>> print(f"{result.model.belief.variance:.4f}", result.converged, result.at_boundary)
+        0.0404 True False
+    """
+    weak, hyperprior = checked_hyperprior(hyperprior)
+    groups, traced = checked_groups(model, stats, weights, covariates, (params, segments))
+    shape = stats.batch_shape or getattr(model, "batch_shape", ())
+    if traced:
+        groups = never_differentiated(groups, "A fit has no derivative in its data.")
+    with searching(traced):
+        space = space_for(model, groups, params, fixed, free)
+        if segments is None and num_segments is None:
+            task = whole_task(
+                space, weak, hyperprior, groups, traced, in_one_piece=optimizer is not None
+            )
+        else:
+            if (
+                optimizer is not None
+                or groups.covariates is not None
+                or not isinstance(space, Fields)
+            ):
+                raise TypeError(
+                    "segments= fits a model's own fields by Newton's method. It does not combine "
+                    "with a function, covariates=, optimizer= or a constant for each group."
+                )
+            task = segment_task(
+                space,
+                weak,
+                hyperprior,
+                groups,
+                *checked_segments(segments, num_segments, shape, traced),
+            )
+        found, has_data = (
+            of_statistics(searched(task, optimizer, max_steps), stats),
+            task.totals.groups > 0,
+        )
+        result, has_data = (
+            (alone(found), has_data[0]) if segments is None else (jax.device_put(found), has_data)
+        )
+        fitted = space.model_for(result.params, groups.covariates)
+        if groups.covariates is not None and fitted.batch_shape != shape and fitted.batch_shape:
+            fitted = fitted.reshape(shape)._replace(
+                belief=fitted.belief.reshape(shape) if fitted.belief.batch_shape else fitted.belief
+            )
+    return reported(result._replace(model=fitted), has_data, allow_failure)
+
+
+def searched(task: Task, optimizer: Any, max_steps: int | None) -> FitResult:
+    """The result for each problem, without its model."""
+    if max_steps is not None and operator.index(max_steps) < 0:
+        raise ValueError(f"max_steps must not be negative, but is {max_steps}.")
+    problem = task.problem
+    data = (
+        next(iter(problem.read()))
+        if getattr(problem.space, "names", None) and problem.space.names.profiled
+        else None
+    )
+    if optimizer is None and task.curvature is not Unknown:
+        return concluded(
+            task, task.climbed(newton.MAX_STEPS if max_steps is None else max_steps), data
+        )
+    start = task.starts[0, task.climbed(0).local.loss.argmin()]
+    (whole,) = problem.read()
+    search = optimizers.descend(
+        optimizer or optimizers.default_optimizer(),
+        task.landscape(1),
+        start,
+        optimizers.MAX_STEPS if max_steps is None else max_steps,
+        task.penalty,
+        problem.space,
+        whole,
+        problem.hyperprior,
+        1.0,
+    )
+    return concluded(task._replace(starts=start[None, None]), search, data)

@@ -1,0 +1,144 @@
+"""From a problem and its starts to a `FitResult`."""
+
+import contextlib
+import operator
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.flatten_util import ravel_pytree
+
+from bayesjax._core.checks import spoil
+from bayesjax.families import Dirichlet
+from bayesjax.fitting import newton
+from bayesjax.fitting.curvature import Dense, Inverse, Simplex, Unknown
+from bayesjax.fitting.hyperpriors import Penalty
+from bayesjax.fitting.newton import Landscape, Search
+from bayesjax.fitting.result import Covariance, FitResult
+from bayesjax.fitting.spaces import Fields, Function
+from bayesjax.fitting.survey import Totals
+from bayesjax.statistics.pieces import padded, roomy_length
+
+MAX_DENSE = 100
+"""A user's function with more parameters than this gets no Hessian."""
+
+_MAX_DENSE_FIELDS = 2000
+_SHORT_JOURNEY = 4.0
+"""In logarithms. A boundary is reached only from much further away."""
+
+
+class Task(NamedTuple):
+    """Everything that a search needs. Arrays have a first axis of problems.
+
+    Attributes:
+        problem: a `Whole` or `Segments`.
+        starts: of shape (problems, starts, coordinates).
+        hopeless: where the sizes of the groups alone show that nothing is identified.
+    """
+
+    problem: Any
+    totals: Totals
+    starts: Any
+    is_log: Any
+    penalty: Penalty
+    weak: bool
+    hopeless: Any = False
+
+    @property
+    def curvature(self) -> Any:
+        space, size = self.problem.space, self.starts.shape[-1]
+        if isinstance(space, Function):
+            return Dense if size <= MAX_DENSE else Unknown
+        simplex = isinstance(space, Fields) and isinstance(space.model.belief, Dirichlet)
+        if simplex and size > 2 and self.problem.hyperprior is None:
+            return Simplex
+        return Dense if size <= _MAX_DENSE_FIELDS else Unknown
+
+    def landscape(self, starts: int) -> Landscape:
+        evaluate = self.problem.evaluate
+        evaluate = self.penalty.added_to(evaluate, starts) if self.weak else evaluate
+        sizes = (part.repeat(starts) for part in (self.totals.groups, self.totals.size))
+        return Landscape(evaluate, self.curvature, self.is_log, *sizes)
+
+    def climbed(self, max_steps: int) -> Search:
+        """Newton's method from every start."""
+        _, starts, size = self.starts.shape
+        return newton.climb(
+            self.landscape(starts), self.starts.reshape(-1, size), starts, max_steps
+        )
+
+
+@contextlib.contextmanager
+def searching(traced: bool) -> Iterator[None]:
+    """Known data are fitted now, even under a caller's jit. A trial step may well overflow."""
+    with contextlib.nullcontext() if traced else jax.core.eval_context(), np.errstate(all="ignore"):
+        yield
+
+
+def concluded(task: Task, searches: Search, data: Any = None) -> FitResult:
+    """The best search of each problem. The result's model is left for the caller to build."""
+    xp, (count, _, _size) = searches.x.__array_namespace__(), task.starts.shape
+    loss, converged = searches.local.loss.reshape(count, -1), searches.converged.reshape(count, -1)
+    # Between values that differ only by rounding, the search that converged wins.
+    winner = (loss - xp.where(converged, searches.noise.reshape(count, -1), 0)).argmin(1)
+    firsts = xp.arange(count) * loss.shape[1]
+    best, weakest = (
+        jax.tree.map(operator.itemgetter(at), searches) for at in (firsts + winner, firsts)
+    )
+
+    # On a ridge the evidence is already flat near the start, where at a boundary it is not.
+    journey = abs((weakest.x - task.starts[:, 0]) * task.is_log[None]).max(1)
+    ties = (
+        weakest.converged & weakest.flat & (weakest.local.loss <= best.local.loss + 8 * best.noise)
+    )
+    identified = (
+        (task.totals.groups > 0) & ~(ties & (journey < _SHORT_JOURNEY)) & ~xp.asarray(task.hopeless)
+    )
+    found = best.converged & identified
+    peak = found & ~best.flat
+
+    x = xp.where(peak[:, None], best.x + best.step, best.x)
+    usable = identified | isinstance(task.problem.space, Function)
+    rows = x, best.inverse, peak, usable & (best.local.loss < np.inf)
+    if xp is np and count > 1:
+        length = roomy_length(concluded, count)
+        estimates = _estimates(
+            task.problem.space, data, jax.tree.map(lambda a: padded(a, length, "edge"), rows)
+        )
+    else:
+        estimates = _estimates(task.problem.space, data, rows)
+    params, errors, covariance = jax.tree.map(lambda a: xp.asarray(a)[:count], estimates)
+    norm = xp.sqrt((best.local.gradient**2).sum(1))
+    evidence = xp.where(best.local.loss < np.inf, best.local.evidence, np.nan)
+    return FitResult(
+        None,
+        evidence,
+        found,
+        found & best.flat,
+        identified,
+        params,
+        errors,
+        best.steps,
+        norm,
+        covariance,
+    )
+
+
+@jax.jit
+def _estimates(space: Any, data: Any, rows: tuple[Any, ...]) -> tuple[Any, Any, Covariance]:
+    def one(x: Array, inverse: Inverse, peak: Array, usable: Array) -> Any:
+        params = space.params_at(spoil(x, ~usable), data)
+        _, slope = jax.linearize(lambda x: ravel_pytree(space.params_at(x, data))[0], x)
+        # The independent part is 0, or each parameter has a coordinate of its own.
+        independent = slope(jnp.sqrt(inverse.independent)) ** 2
+        directions = jax.vmap(slope)(inverse.directions)
+        moves = slope(jnp.pi + jnp.sin(1.0 + jnp.arange(len(x)))) != 0
+        variances = independent + inverse.signs @ directions**2
+        errors = jnp.where(moves, spoil(jnp.sqrt(variances), ~peak), 0.0)
+        covariance = Covariance(spoil(independent, ~peak), directions, inverse.signs)
+        return params, ravel_pytree(params)[1](errors), covariance
+
+    return jax.vmap(one)(*rows)

@@ -1,0 +1,85 @@
+"""A first look at the groups: their totals, and where to start the search."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bayesjax.fitting.objective import Groups
+from bayesjax.models.base import aligned, known_log_base
+from bayesjax.statistics.pieces import pieces, roomy_length
+
+_PIECE_VALUES = 2**18
+
+
+class Totals(NamedTuple):
+    """Weighted sums over groups, and the size of the largest. `log_base` is NaN if any is bad."""
+
+    log_base: Any
+    groups: Any
+    size: Any
+    largest: Any
+
+
+def in_pieces(groups: Groups, purpose: Any, whole: bool = False) -> list[Groups]:
+    """Host arrays in pieces of one length, or `whole`, padded with empty groups."""
+    rows = len(groups.stats)
+    width = sum(math.prod(leaf.shape[1:]) for leaf in jax.tree.leaves(groups.stats))
+    longest = 1 << max(5, (_PIECE_VALUES // width).bit_length() - 1)
+    length = (
+        roomy_length(purpose, rows)
+        if whole
+        else min(longest, roomy_length(purpose, min(rows, longest)))
+    )
+    counted, known = (
+        pieces(groups[:2], rows, length),
+        pieces(groups.covariates, rows, length, "edge"),
+    )
+    return [Groups(*own, covariates) for own, covariates in zip(counted, known, strict=True)]
+
+
+@jax.jit
+def sizes_and_totals(model: Any, groups: Groups) -> tuple[Array, Totals]:
+    """The size of each group, 0 if it has no weight, and the totals."""
+    model, stats = aligned(model, groups.stats)
+    increment, weights = model.increment(stats), 1.0 if groups.weights is None else groups.weights
+    sizes = model.belief.data_size(increment) * jnp.sign(weights)
+    bad = ~stats.is_valid() | jnp.isnan(sizes)
+    log_base = jnp.where(bad, jnp.nan, weights * known_log_base(model, stats)).sum()
+    return sizes, Totals(
+        log_base, (weights * jnp.sign(sizes)).sum(), (weights * sizes).sum(), sizes.max()
+    )
+
+
+def added(totals: list[Totals]) -> Totals:
+    log_base, groups, size, largest = np.array(jax.device_get(totals)).T
+    return Totals(log_base.sum(), groups.sum(), size.sum(), largest.max())
+
+
+@jax.jit
+def starts_of(space: Any, groups: Groups) -> tuple[Array, Array]:
+    """The free numbers of each start, and which are logarithms."""
+    model = space.model
+    own = (
+        space.model_for(model, groups.covariates)
+        if isinstance(groups.covariates, type(model))
+        else model
+    )
+    own, stats = aligned(own, groups.stats)
+    if groups.weights is not None:
+        stats = stats._map(
+            lambda x, event: x * jnp.sign(groups.weights).reshape(-1, *[1] * len(event))
+        )
+    beliefs = model.belief.starting_points(own.increment(stats))
+    free, is_log = jax.vmap(lambda belief: space.free_of(model._replace(belief=belief)))(beliefs)
+    return free, is_log[0]
+
+
+def spread_sample(length: int, count: int) -> np.ndarray:
+    """At most `count` positions, on a golden-ratio stride that no period aligns with."""
+    if length <= count:
+        return np.arange(length)
+    return np.unique((np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 * length).astype(int))

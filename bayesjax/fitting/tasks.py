@@ -1,0 +1,187 @@
+"""Arranges checked groups as a `Task`, by the quickest route that suits them."""
+
+import operator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bayesjax._core.precision import float_type
+from bayesjax.fitting import newton
+from bayesjax.fitting.curvature import Unknown
+from bayesjax.fitting.hyperpriors import Penalty
+from bayesjax.fitting.objective import Groups
+from bayesjax.fitting.problems import Whole, compressed
+from bayesjax.fitting.search import MAX_DENSE, Task
+from bayesjax.fitting.segments import segmented
+from bayesjax.fitting.spaces import Fields, Function, searchable
+from bayesjax.fitting.survey import (
+    Totals,
+    added,
+    in_pieces,
+    sizes_and_totals,
+    spread_sample,
+    starts_of,
+)
+
+_SAMPLE = 2**12
+"""Starts come from this many groups. A far larger problem is first solved on them."""
+
+
+def whole_task(
+    space: Any,
+    weak: bool,
+    hyperprior: Any,
+    groups: Groups,
+    traced: bool,
+    in_one_piece: bool = False,
+) -> Task:
+    """One prior for all the groups."""
+    xp = jnp if traced else np
+    closed_over = isinstance(space, Function) and (
+        groups.covariates is None or len(space.unit) > MAX_DENSE
+    )
+    parts = (
+        [groups] if traced or in_one_piece or closed_over else in_pieces(groups, type(groups.stats))
+    )
+    sizes, totals = measured(space, parts, groups)
+    sample, rows = groups, len(groups.stats)
+    if not traced and not closed_over:
+        full = groups.weights is None and totals.groups == rows
+        occupied = None if full else np.flatnonzero(np.concatenate(sizes))
+        chosen = spread_sample(rows if occupied is None else len(occupied), _SAMPLE)
+        if rows > _SAMPLE and len(chosen):
+            sample = jax.tree.map(
+                operator.itemgetter(chosen if occupied is None else occupied[chosen]), groups
+            )
+        sample = in_pieces(sample, type(groups.stats), whole=True)[0]
+
+    data: list[Any] = parts
+    if _compresses(space, traced):
+        data = [compressed(space.model_for(space.model, groups.covariates), groups, totals, traced)]
+    else:
+        require_smooth(space)
+    task = task_from(Whole(space, hyperprior, lambda: data), totals, sample, weak, xp)
+    if data is parts and len(parts) > 1 and rows > 8 * _SAMPLE and totals.groups:
+        return _scouted(task, sample)
+    return task
+
+
+def segment_task(
+    space: Fields, weak: bool, hyperprior: Any, groups: Groups, ids: Any, count: int
+) -> Task:
+    """A prior for each segment."""
+    require_smooth(space)
+    if isinstance(ids, np.ndarray):
+        sizes = np.concatenate(measured(space, in_pieces(groups, type(groups.stats)), groups)[0])[
+            : len(ids)
+        ]
+    else:
+        # A bad id is NaN by now, and spoils every segment.
+        groups = groups._replace(stats=groups.stats.spoiled(jnp.isnan(ids).any()))
+        sizes = sizes_and_totals(space.model, groups)[0]
+    ids = ids.__array_namespace__().nan_to_num(ids).astype(int)
+    problem, totals, starts, is_log = segmented(space, hyperprior, groups, sizes, ids, count)
+    return _task(problem, totals, starts, is_log, weak)
+
+
+def task_from(problem: Whole, totals: Totals, sample: Any, weak: bool, xp: Any) -> Task:
+    """The task of one problem, whose starts come from a sample of its groups."""
+    totals, space = Totals(*(xp.asarray(part)[None] for part in totals)), problem.space
+    if not isinstance(space, Function):
+        starts, is_log = map(xp.asarray, starts_of(space, sample))
+        return _task(problem, totals, starts[None], is_log, weak)
+    if weak:
+        raise TypeError(
+            'hyperprior="weak" needs a model. With a function, pass a log density of its params.'
+        )
+    origin = xp.zeros((1, 1, len(space.unit)), float_type())
+    task = _task(problem, totals, origin, xp.ones(len(space.unit), bool), weak)
+    if task.curvature is Unknown:
+        return task
+    local, groups = task.climbed(0).local, xp.maximum(totals.groups[0], 1e-9)
+    curvature = xp.maximum(abs(local.products[0].diagonal()), local.gradient[0] ** 2 / groups)
+    unit = xp.where(curvature > 0, xp.sqrt(groups / xp.where(curvature > 0, curvature, 1)), 1)
+    return task._replace(problem=problem._replace(space=space._replace(unit=unit)))
+
+
+def measured(
+    space: Any, parts: list[Groups], whole: Groups | None = None
+) -> tuple[list[Any], Totals]:
+    """The sizes in each piece, and the totals. Known statistics that are not finite raise."""
+    sizes, totals = zip(*(_measured(space, part) for part in parts), strict=True)
+    if not isinstance(jax.tree.leaves(parts[0].stats)[0], np.ndarray):
+        return list(sizes), totals[0]
+    total = added(list(totals))
+    if not np.isfinite(total).all():
+        for part in parts if whole is None else [whole]:
+            part.stats.require_finite()
+        raise ValueError("The statistics are so large that their sum is not finite.")
+    return list(sizes), total
+
+
+def _measured(space: Any, groups: Groups) -> tuple[Any, Totals]:
+    if isinstance(space, Function):
+        return _measured_at_start(space, groups)
+    model = (
+        space.model_for(space.model, groups.covariates)
+        if isinstance(space, Fields)
+        else space.model
+    )
+    return sizes_and_totals(model, groups._replace(covariates=None))
+
+
+@jax.jit
+def _measured_at_start(space: Function, groups: Groups) -> tuple[Any, Totals]:
+    return sizes_and_totals(space.model_for(space.start, groups.covariates), groups)
+
+
+def with_totals(task: Task, totals: Totals) -> Task:
+    """The task of one problem, for other data."""
+    return _task(
+        task.problem, Totals(*np.array(totals)[:, None]), task.starts, task.is_log, task.weak
+    )
+
+
+def _task(problem: Any, totals: Totals, starts: Any, is_log: Any, weak: bool) -> Task:
+    space, hopeless = problem.space, False
+    if not isinstance(space, Function) and not weak and problem.hyperprior is None:
+        belief = {f"belief.{path}" for path in searchable(space.model.belief)}
+        if not isinstance(space, Fields) or belief <= space.names.searched:
+            hopeless = totals.largest <= space.model.belief.unmixed.uninformative_size
+    return Task(
+        problem, totals, starts, is_log, Penalty.about(starts, is_log, weak), weak, hopeless
+    )
+
+
+def _compresses(space: Any, traced: bool) -> bool:
+    if not isinstance(space, Fields) or not space.model.belief.compresses:
+        return False
+    constants_fixed = all(path.startswith("belief.") for path in space.names.searched)
+    return constants_fixed and (not traced or bool(space.names.profiled))
+
+
+def require_smooth(space: Any) -> None:
+    """Raises if a field that only `Family.profiled` can set would be searched."""
+    if not isinstance(space, Fields):
+        return
+    corners = space.model.belief.unmixed.profiled_fields
+    for path in space.names.searched | space.names.profiled:
+        if path.endswith(tuple(f".{name}" for name in corners)) and corners:
+            raise ValueError(
+                f"The evidence has corners in {path}, so that is fitted only as one plain prior "
+                f'for all groups. Hold it with fixed="{path.removeprefix("belief.")}".'
+            )
+
+
+def _scouted(task: Task, sample: Groups) -> Task:
+    """Starts at each distinct optimum of a sample, if it is a peak, and otherwise where it was."""
+    small = task._replace(problem=task.problem._replace(read=lambda: [sample]))
+    scouts = with_totals(small, measured(task.problem.space, [sample])[1]).climbed(newton.MAX_STEPS)
+    loss, kept = scouts.local.loss, []
+    for index in np.flatnonzero(scouts.converged) if scouts.converged.any() else range(len(loss)):
+        if not any(abs(loss[index] - loss[other]) < 1e-3 for other in kept):
+            kept.append(index)
+    moved = np.where((scouts.converged & ~scouts.flat)[:, None], scouts.x, task.starts[0])
+    return task._replace(starts=moved[None, kept])

@@ -1,0 +1,62 @@
+"""Noise of a known standard deviation: the model's `scale` times each row's `scale=`."""
+
+import dataclasses
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from bayesjax._core.arrays import Data
+from bayesjax._core.checks import SCALE
+from bayesjax._core.pytree import field
+from bayesjax.models.base import Belief, Model, Stats
+from bayesjax.special import LOG_TWO_PI, log_ratio
+from bayesjax.statistics import Schema
+
+
+def with_row_scales(schema: Schema) -> tuple[Schema, Schema]:
+    """The schema with `scale=` required, and optional. Its statistics gain `rows` and `log_scale`."""
+
+    def terms(scale: Any = 1.0, **columns: Array) -> dict[str, Any]:
+        return schema.terms(**columns) | {"count": 1 / (scale * 1.0) ** 2}
+
+    def base_terms(scale: Array | None = None, **_: Array) -> dict[str, Any]:
+        return {} if scale is None else {"rows": 1, "log_scale": log_ratio(scale, 1.0)}
+
+    required = dataclasses.replace(
+        schema, columns=schema.columns | {"scale": SCALE}, terms=terms, base_terms=base_terms
+    )
+    return required, dataclasses.replace(required, optional=("scale",))
+
+
+class KnownNoiseModel(Model[Belief, Stats]):
+    """Its statistics are moments in which each row weighs 1 / scale², by its own scale alone.
+
+    They also hold `rows`, the total weight of the rows, and `log_scale`, the sum of their log
+    scales. Both are None if the rows had no scales.
+    """
+
+    scale: Array | None = field(SCALE)
+
+    def __init__(self, belief: Belief, scale: Data = None) -> None:
+        self._assign_with(belief, **({} if scale is None else {"scale": scale}))
+
+    def check_statistics(self, stats: Any) -> None:
+        super().check_statistics(stats)
+        if self.scale is None and stats.log_scale is None:
+            raise ValueError(
+                "The noise is unknown: these statistics have no scale= for each row, and this "
+                "model has no scale of its own."
+            )
+
+    def _in_noise_units(self, stats: Any) -> Any:
+        return stats if self.scale is None else stats._scaled(1 / self.scale**2)
+
+    def _log_noise_constant(self, stats: Any) -> Array:
+        rows = stats.count if stats.rows is None else stats.rows
+        log_scales = 0.0 if stats.log_scale is None else stats.log_scale
+        shared = 0.0 if self.scale is None else jnp.log(self.scale)
+        return -rows * (LOG_TWO_PI / 2 + shared) - log_scales
+
+    def _noise(self, scale: Array | float) -> Array | float:
+        return scale if self.scale is None else scale * self.scale

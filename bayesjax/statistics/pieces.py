@@ -1,0 +1,35 @@
+"""Host arrays in lengths that recur, so that data of a similar size compile nothing."""
+
+import collections
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+_SHORTEST = 32
+_lengths_in_use: dict[Hashable, set[int]] = collections.defaultdict(set)
+
+
+def roomy_length(purpose: Hashable, length: int) -> int:
+    """A length to pad to: one that this purpose has used before, or else one with room to grow."""
+    used = _lengths_in_use[purpose]
+    fitting = [size for size in tuple(used) if length <= size <= 4 * max(length, _SHORTEST)]
+    if fitting:
+        return min(fitting)
+    size = max(_SHORTEST, 1 << (length * 5 // 4).bit_length())
+    used.add(size)
+    return size
+
+
+def padded(values: np.ndarray, length: int, mode: Any = "constant") -> np.ndarray:
+    """Rows of zeros appended, or with mode "edge" copies of the last row."""
+    if len(values) == length:
+        return values
+    return np.pad(values, [(0, length - len(values))] + [(0, 0)] * (values.ndim - 1), mode)
+
+
+def pieces(tree: Any, rows: int, length: int, mode: Any = "constant") -> Iterator[Any]:
+    """Views of `length` rows of every array. Only the last is padded, and so copied."""
+    for start in range(0, rows, length):
+        yield jax.tree.map(lambda x, at=start: padded(x[at : at + length], length, mode), tree)
