@@ -6,10 +6,11 @@ import platform
 
 import jax
 
-from benchmarks import answers, conditioning, decisions, evidence, fits, updates
+from benchmarks import answers, catalogue, conditioning, decisions, evidence, fits, updates, vectors
 from benchmarks.harness import run
 
-JOBS = updates.JOBS | evidence.JOBS | fits.JOBS | answers.JOBS | decisions.JOBS | conditioning.JOBS
+MODULES = updates, evidence, vectors, catalogue, fits, answers, decisions, conditioning
+JOBS = {name: job for module in MODULES for name, job in module.JOBS.items()}
 
 
 def milliseconds(seconds: float) -> str:

@@ -23,7 +23,9 @@ def assert_is_peak(result, statistics, precision=1e-7):
         model = result.model._replace(belief=rebuild(fields * (1 + change)))
         return model.log_evidence(statistics).sum()
 
-    derivatives = jax.jit(lambda at: (evidence(at), jax.grad(evidence)(at), jax.hessian(evidence)(at)))
+    derivatives = jax.jit(
+        lambda at: (evidence(at), jax.grad(evidence)(at), jax.hessian(evidence)(at))
+    )
     value, gradient, hessian = derivatives(0 * fields)
     assert result.log_evidence == pytest.approx(float(value), rel=1e-11)
     assert (np.linalg.eigvalsh(hessian) < 0).all()
@@ -50,10 +52,15 @@ def test_every_model_reaches_the_peak_of_data_from_its_prior(case):
     # A step of one standard error along any axis of the covariance costs about half a nat.
     point, rebuild = ravel_pytree(result.params)
     covariance = jax.device_get(result.covariance)
-    matrix = np.diag(covariance.independent) + covariance.directions.T * covariance.signs @ covariance.directions
+    matrix = (
+        np.diag(covariance.independent)
+        + covariance.directions.T * covariance.signs @ covariance.directions
+    )
     for axis in np.flatnonzero(matrix.diagonal()):
         step = 0.01 * matrix[axis] / matrix[axis, axis] ** 0.5
-        losses = [best - rebuild(point + sign * step).log_evidence(statistics).sum() for sign in (1, -1)]
+        losses = [
+            best - rebuild(point + sign * step).log_evidence(statistics).sum() for sign in (1, -1)
+        ]
         assert losses == pytest.approx([0.5e-4] * 2, rel=0.1)
 
 
@@ -89,7 +96,9 @@ def test_a_small_variance_is_found_in_any_unit(shift, unit):
     assert_trees_close(result.model.belief.variance, half_gap**2 - unit**2, rtol=1e-7)
     assert result.converged
     assert not result.at_boundary
-    assert fit_to_boundary(NORMAL_MEAN, NORMAL_MEAN.statistics(close, scale=unit, axis=())).at_boundary
+    assert fit_to_boundary(
+        NORMAL_MEAN, NORMAL_MEAN.statistics(close, scale=unit, axis=())
+    ).at_boundary
 
 
 BOUNDARIES = {
@@ -138,7 +147,9 @@ def test_one_row_for_each_group_is_reported_and_not_estimated(model, x, options)
     with pytest.raises(ValueError, match="cannot identify"):
         bj.fit(model, statistics, **options)
     result = bj.fit(model, statistics, allow_failure=True, **options)
-    assert not (result.identified or result.converged or result.at_boundary)
+    assert not (result.identified)
+    assert not (result.converged)
+    assert not (result.at_boundary)
     assert not result.model.is_valid()
 
 

@@ -1,4 +1,4 @@
-"""The increment of a normal belief about a vector: a few weighted linear equations."""
+"""The increment of a normal belief about a vector: a sum of squared linear equations."""
 
 from typing import NamedTuple, Self
 
@@ -7,67 +7,61 @@ from jax import Array
 
 from bayesjax._core.checks import spoil
 from bayesjax.special import map_batch, matrices
+from bayesjax.special.elimination import Solution, least_squares
 from bayesjax.statistics import Comoments
 
 
 class Equations(NamedTuple):
-    """For the likelihood exp(−Σ weight · (response − row · (θ − anchor))² / 2).
+    """For the likelihood exp(−(z · products · z + count · (row · z)²) / 2), z = (θ − anchor, −1).
 
     Attributes:
-        count: how many rows of data the equations stand for.
-        anchor: a point near the data, which keeps the responses small.
+        anchor: a point near the data, as a rounded value and what that left over; or None for 0.
     """
 
     count: Array  # type: ignore[assignment]
-    rows: Array
-    response: Array
-    weight: Array
-    anchor: Array
+    products: Array
+    row: Array
+    anchor: tuple[Array, Array] | None = None
 
     @classmethod
     def of_regression(cls, moments: Comoments) -> Self:
-        """From the moments of (features, response). One equation is their mean, the rest M2.
+        """From the moments of (features, response).
 
-        Keeping those apart spares the digits that features far from 0 would cancel.
+        Keeping their mean apart spares the digits that features far from 0 would cancel.
         """
-        size = moments.centre.shape[-1]
-        rows, weight = map_batch(
-            matrices.weighted_rows, moments.count.ndim, moments.m2, cost=size**2
-        )
-        rows = jnp.concatenate([rows, (moments.centre + moments.offset)[..., None, :]], -2)
-        weight = jnp.concatenate([weight, moments.count[..., None]], -1)
-        anchor = jnp.zeros((*moments.count.shape, size - 1))
-        return cls(moments.count, rows[..., :-1], rows[..., -1], weight, anchor)
+        return cls(moments.count, moments.m2, moments.centre + moments.offset)
 
-    def solved(self, root: Array, loc: Array) -> matrices.Solution:
+    def solved(self, root: Array, loc: Array) -> Solution:
         """Together with a prior of this mean and root of its precision. `x` is relative to `loc`."""
+        parts = root, self.products, self.row, self.count, self._shift(loc)
+        return map_batch(least_squares, self.count.ndim, *parts, cost=root.shape[-1] ** 2)
 
-        def solve(own: Equations, root: Array, loc: Array) -> matrices.Solution:
-            return matrices.least_squares(root, own.rows, own._relative_to(loc), own.weight)
-
-        return map_batch(solve, self.count.ndim, self, root, loc, cost=root.shape[-1] ** 2)
-
-    def best(self) -> matrices.Solution:
+    def best(self) -> Solution:
         """The least-squares solution; NaN unless it is unique."""
-        size = self.anchor.shape[-1]
-        solution = self.solved(jnp.zeros((*self.anchor.shape, size)), self.anchor)
-        squares = (self.weight[..., None] * self.rows**2).sum(-2)
+        loc = jnp.zeros_like(self.row[..., :-1]) if self.anchor is None else self.anchor[0]
+        solution = self.solved(jnp.zeros_like(self.products[..., 1:, 1:]), loc)
+        squares = (matrices.diagonal(self.products) + self.count[..., None] * self.row**2)[..., :-1]
         unique = (
             matrices.diagonal(solution.root) ** 2 > jnp.finfo(squares.dtype).eps ** 1.6 * squares
         )
         x, residual = (spoil(part, ~unique.all(-1)) for part in (solution.x, solution.residual))
-        return solution._replace(x=self.anchor + x, residual=residual)
+        return solution._replace(x=loc + x, residual=residual)
 
-    def pooled(self) -> matrices.Solution:
+    def pooled(self) -> Solution:
         """One solution for all the groups of the first axis. A slight ridge makes it unique."""
-        size = self.anchor.shape[-1]
-        anchor = self.count @ self.anchor / self.count.sum()
-        rows, weight = self.rows.reshape(-1, size), self.weight.ravel()
-        squares = weight @ rows**2
+        total, size = self.count.sum(), self.row.shape[1] - 1
+        loc = jnp.zeros(size) if self.anchor is None else self.count @ self.anchor[0] / total
+        shift = jnp.broadcast_to(self._shift(loc[None]), (len(self.count), size))
+        # This takes (θ − loc, −1) to each group's own z.
+        move = jnp.eye(size + 1)[None] - jnp.zeros_like(self.products).at[:, :-1, -1].set(shift)
+        rows = matrices.applied(move.mT, self.row)
+        mean = self.count @ rows / total
+        spread = (rows - mean[None]).T @ (self.count[:, None] * (rows - mean[None]))
+        products = (move.mT @ self.products @ move).sum(0) + spread
+        squares = (products.diagonal() + total * mean**2)[:-1]
         ridge = jnp.diag(jnp.sqrt(jnp.where(squares > 0, 1e-20 * squares, 1)))
-        response = self._relative_to(anchor[None]).ravel()
-        solution = matrices.least_squares(ridge, rows, response, weight)
-        return solution._replace(x=anchor + solution.x)
+        solution = Equations(total, products, mean).solved(ridge, jnp.zeros(size))
+        return solution._replace(x=loc + solution.x)
 
-    def _relative_to(self, loc: Array) -> Array:
-        return self.response - (self.rows * (loc - self.anchor)[..., None, :]).sum(-1)
+    def _shift(self, loc: Array) -> Array:
+        return loc if self.anchor is None else (loc - self.anchor[0]) - self.anchor[1]

@@ -140,10 +140,10 @@ class Gamma(Family, Positive):
 
     def compress(self, increment: Increment, weights: Any) -> tuple[Tally, Nodes]:
         events, exposure = increment
-        return Tally.of(events, weights=weights), Nodes.of(exposure, events, weights)
+        return Tally.of(events, weights=weights), Nodes.of(exposure, events, weights=weights)
 
     def total_change(self, compressed: tuple[Tally, Nodes]) -> Array:
-        tally, (exposure, groups, events) = compressed
+        tally, (exposure, groups, (events,)) = compressed
         a, b = self.concentration, self.rate
         unit = lax.stop_gradient(b + exposure.max())
         by_exposure = events * log_ratio(b + exposure, unit) + a * groups * log_growth(b, exposure)

@@ -1,8 +1,9 @@
 """The Normal family, over a mean."""
 
-from typing import Self
+from typing import Any, Self
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.scipy.special import ndtri
 
@@ -13,7 +14,7 @@ from bayesjax.families.base import Family
 from bayesjax.families.elicitation import known, known_interval
 from bayesjax.laws import Located
 from bayesjax.special import LOG_TWO_PI, Gaussian, log_growth, log_ratio
-from bayesjax.statistics import Moments
+from bayesjax.statistics import Moments, Nodes
 
 
 class Normal(Family, Located):
@@ -109,6 +110,30 @@ class Normal(Family, Located):
         noise = self.data_size(increment).sum() / increment.count.sum()
         variance = jnp.array([between + noise, noise / 4, 0.01 / increment.count.max()])
         return self.unchecked(loc=jnp.full(3, loc), scale=jnp.sqrt(variance))
+
+    @property
+    def compresses(self) -> bool:
+        return True
+
+    def compress(self, increment: Moments, weights: Any) -> tuple[Nodes, np.ndarray]:
+        """Sums of the powers of each mean's distance from a common origin, by precision."""
+        count, centre, offset = map(
+            np.asarray, (increment.count, increment.centre, increment.offset)
+        )
+        anchor = centre[count.argmax()]
+        gap = centre - anchor
+        origin = anchor + (count @ gap) / (count.sum() or 1)
+        gap -= origin - anchor
+        gap += offset
+        return Nodes.of(count, gap, np.square(gap), weights=weights), np.array([origin])
+
+    def total_change(self, compressed: tuple[Nodes, Array]) -> Array:
+        (precision, groups, (gaps, squares)), origin = compressed
+        relative, shift = precision * self.scale * self.scale, self.loc - origin[0]
+        distances = squares - shift * (2 * gaps - shift * groups)
+        return (
+            -(groups * log_growth(1.0, relative) + precision * distances / (1 + relative)).sum() / 2
+        )
 
     def data_size(self, increment: Moments) -> Array:
         return jnp.sign(increment.count)

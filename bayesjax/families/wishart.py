@@ -31,6 +31,7 @@ from bayesjax.special import (
     matrices,
     over_positive,
 )
+from bayesjax.special.elimination import determinant_growth
 from bayesjax.special.matrices import diagonal, gram, inverse_of_root, root_of
 from bayesjax.special.random import normal
 
@@ -191,7 +192,7 @@ class Wishart(Family):
     def log_normalizer_change(self, increment: Scatter) -> Array:
         def change(belief: Wishart, increment: Scatter) -> Array:
             half, size = increment.count / 2, belief._size
-            log_pivots, growth = matrices.determinant_growth(belief.rate, *increment[1:])
+            log_pivots, growth = determinant_growth(belief.rate, *increment[1:])
             halves = belief._squares().concentration.T
             unit = jax.lax.stop_gradient(belief.df / 2 + half)
             rising = fenced(log_rising(halves, half[None], unit[None])).sum(0)

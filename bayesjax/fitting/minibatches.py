@@ -95,7 +95,7 @@ def fit_minibatches(
         first, totals = None, []
         for groups in each_batch():
             own = space_for(model, groups, params, fixed, free)
-            totals.append(measured(own, in_pieces(groups, type(groups.stats)), groups)[1])
+            totals.append(measured(own, in_pieces(groups, type(groups.stats)), groups))
             if first is None and totals[-1].groups:
                 first, space = groups, own
         if first is None:
@@ -106,7 +106,7 @@ def fit_minibatches(
         sample, total = in_pieces(first, type(first.stats), whole=True)[0], added(totals)
         task = task_from(
             Whole(space, hyperprior, lambda: [sample]),
-            measured(space, [sample])[1],
+            measured(space, [sample]),
             sample,
             weak,
             np,
@@ -121,7 +121,7 @@ def fit_minibatches(
         for epoch in range(epochs):
             bar.set_description(f"Epoch {epoch + 1} of {epochs}")
             for piece in read():
-                if count := float(measured(space, [piece])[1].groups):
+                if count := float(measured(space, [piece]).groups):
                     problem = task.penalty, space, piece, hyperprior, count / total.groups
                     descent, steps = (
                         optimizers.descended(optimizer, descent, 1, count, *problem)[0],

@@ -30,8 +30,8 @@ _CALM_STEPS = 5
 _FLAT = 4
 """A curvature below this many negligible gains then marks a boundary."""
 
-_NEAR = 0.3
-"""Two searches that aim this close to each other, in logarithms, are climbing the same peak."""
+_NEAR = 1.0
+"""Two searches that aim within this many units of each other are climbing the same peak."""
 
 
 class Landscape(NamedTuple):
@@ -155,7 +155,7 @@ def climb(landscape: Landscape, x: Any, starts: int, max_steps: int) -> Search:
     ends = jax.tree.map(np.array, current)
     while True:
         active = _unfinished(current, max_steps)
-        active &= ~_follows_a_better(ends, which, starts, landscape.is_log)
+        active &= ~_follows_a_better(ends, which, starts)
         if not active.any():
             return ends
         if not active.all():
@@ -165,9 +165,7 @@ def climb(landscape: Landscape, x: Any, starts: int, max_steps: int) -> Search:
             whole[which] = part
 
 
-def _follows_a_better(
-    searches: Search, which: np.ndarray, starts: int, is_log: np.ndarray
-) -> np.ndarray:
+def _follows_a_better(searches: Search, which: np.ndarray, starts: int) -> np.ndarray:
     """Whether another start of the same problem is higher, and aims at the same point."""
     follows, loss = np.zeros(len(which), bool), searches.local.loss
     aim = searches.x[which] + searches.step[which]
@@ -175,5 +173,5 @@ def _follows_a_better(
         other = which - which % starts + (which + shift) % starts
         apart = abs(searches.x[other] + searches.step[other] - aim) / searches.inverse.unit[other]
         better = loss[other] < loss[which] - searches.noise[which]
-        follows |= better & (apart < np.where(is_log, _NEAR, 1)).all(1) & ~searches.flat[other]
+        follows |= better & (apart < _NEAR).all(1) & ~searches.flat[other]
     return follows

@@ -1,7 +1,5 @@
 """The data of one fit, arranged for its search: compressed, or in pieces."""
 
-import functools
-import operator
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -10,8 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from bayesjax.fitting.objective import Compressed, Groups, Local, local_at
-from bayesjax.fitting.survey import Totals
+from bayesjax.fitting.objective import Groups, Local, local_at
 from bayesjax.statistics.pieces import padded, roomy_length
 
 
@@ -26,45 +23,27 @@ class Whole(NamedTuple):
         if not isinstance(x, np.ndarray):
             (data,) = self.read()
 
-            def one(search: tuple[Any, ...]) -> Local:
-                def compute() -> Local:
+            def one(search: tuple[Any, ...]) -> Any:
+                def compute() -> Any:
                     return local_at(*search[:2], self.space, data, self.hyperprior, 1.0)
 
-                return lax.cond(
-                    search[2],
-                    compute,
-                    lambda: jax.tree.map(jnp.zeros_like, jax.eval_shape(compute)),
-                )
+                return lax.cond(search[2], compute, lambda: jnp.zeros_like(jax.eval_shape(compute)))
 
-            return lax.map(one, (x, probes, which))
+            return Local.of(lax.map(one, (x, probes, which)), x.shape[1])
 
-        def of_piece(number: int, data: Any) -> Local:
-            share = float(number == 0)
-            each = [
-                local_at(*search, self.space, data, self.hyperprior, share)
-                for search in zip(x, probes, strict=True)
-            ]
-            return Local(
-                *(
-                    np.array([np.asarray(part) for part in parts])
-                    for parts in zip(*each, strict=True)
-                )
-            )
+        def of_piece(number: int, data: Any) -> np.ndarray:
+            rest = self.space, data, self.hyperprior, float(number == 0)
+            return np.array([local_at(*search, *rest) for search in zip(x, probes, strict=True)])
 
-        locals_ = (of_piece(*pair) for pair in enumerate(self.read()))
-        return functools.reduce(lambda a, b: Local(*map(operator.add, a, b)), locals_)
+        return Local.of(sum(of_piece(*pair) for pair in enumerate(self.read())), x.shape[1])
 
 
-def compressed(model: Any, groups: Groups, totals: Totals, traced: bool) -> Compressed:
-    """The groups as the model's family compresses them."""
+def compressed(model: Any, groups: Groups, traced: bool) -> Any:
+    """The groups as the model's family compresses them, in lengths that recur."""
+    model = model if traced else jax.tree.map(np.asarray, model)
+    terms = model.belief.compress(model.increment(groups.stats), groups.weights)
     if traced:
-        terms = model.belief.compress(model.increment(groups.stats), groups.weights)
-        return Compressed(terms, *totals[:3])
-    model = jax.tree.map(np.asarray, model)
-    with jax.core.eval_context():
-        leaves, structure = jax.tree.flatten(
-            model.belief.compress(model.increment(groups.stats), groups.weights)
-        )
+        return terms
+    leaves, structure = jax.tree.flatten(terms)
     lengths = [roomy_length((structure, place), len(leaf)) for place, leaf in enumerate(leaves)]
-    terms = jax.tree.unflatten(structure, map(padded, map(np.asarray, leaves), lengths))
-    return jax.device_put(Compressed(terms, *totals[:3]))
+    return jax.tree.unflatten(structure, map(padded, map(np.asarray, leaves), lengths))

@@ -10,14 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from bayesjax.fitting.objective import Groups, Local, local_at
-from bayesjax.fitting.survey import Totals, sizes_and_totals, starts_of
+from bayesjax.fitting.survey import Totals, starts_of, totals_of
 from bayesjax.statistics.pieces import pieces, roomy_length
 
 _TILE = 16
 _SAMPLE = 64
 """How many groups a segment's starts are computed from."""
 
-_PIECE_VALUES = 2**17
+_PIECE_VALUES = 2**18
 
 
 class Segments(NamedTuple):
@@ -39,19 +39,16 @@ class Segments(NamedTuple):
         count, leads = len(self.first) - 1, self.first[self.owner] == np.arange(len(self.owner))
         if not isinstance(x, np.ndarray):
 
-            def from_start(search: tuple[Any, Any]) -> Local:
+            def from_start(search: tuple[Any, Any]) -> Any:
                 own = [part[self.owner] for part in search]
                 each = _locals(self.space, self.hyperprior, (*own, self.tiles, leads * 1.0))
-                return jax.tree.map(lambda part: jax.ops.segment_sum(part, self.owner, count), each)
+                return jax.ops.segment_sum(each, self.owner, count)
 
             by_start = [
-                part.reshape(count, self.starts, *part.shape[1:]).swapaxes(0, 1)
-                for part in (x, probes)
+                a.reshape(count, self.starts, *a.shape[1:]).swapaxes(0, 1) for a in (x, probes)
             ]
             found = jax.lax.map(from_start, tuple(by_start))
-            return jax.tree.map(
-                lambda part: part.swapaxes(0, 1).reshape(len(x), *part.shape[2:]), found
-            )
+            return Local.of(found.swapaxes(0, 1).reshape(len(x), -1), x.shape[1])
 
         segment = which // self.starts
         lengths = self.first[segment + 1] - self.first[segment]
@@ -62,7 +59,7 @@ class Segments(NamedTuple):
         each = _in_pieces(
             _locals, (self.space, self.hyperprior), rows, len(self.owner) * self.starts
         )
-        return jax.tree.map(lambda part: np.add.reduceat(part, begins), each)
+        return Local.of(np.add.reduceat(each, begins), x.shape[1])
 
 
 def segmented(
@@ -120,7 +117,7 @@ def _in_pieces(kernel: Any, shared: tuple[Any, ...], rows: Any, most: int) -> An
 
 
 @jax.jit
-def _locals(space: Any, hyperprior: Any, rows: tuple[Any, ...]) -> Local:
+def _locals(space: Any, hyperprior: Any, rows: tuple[Any, ...]) -> Any:
     return jax.vmap(
         lambda x, probes, tile, share: local_at(x, probes, space, tile, hyperprior, share)
     )(*rows)
@@ -128,7 +125,7 @@ def _locals(space: Any, hyperprior: Any, rows: tuple[Any, ...]) -> Local:
 
 @jax.jit
 def _totals(model: Any, tiles: Groups) -> Totals:
-    return jax.vmap(sizes_and_totals, (None, 0))(model, tiles)[1]
+    return Totals(*jax.vmap(totals_of, (None, 0), 1)(model, tiles))
 
 
 @jax.jit

@@ -1,6 +1,7 @@
 """A first look at the groups: their totals, and where to start the search."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import jax
@@ -10,13 +11,14 @@ from jax import Array
 
 from bayesjax.fitting.objective import Groups
 from bayesjax.models.base import aligned, known_log_base
+from bayesjax.special import fenced
 from bayesjax.statistics.pieces import pieces, roomy_length
 
-_PIECE_VALUES = 2**18
+_PIECE_VALUES = 2**19
 
 
 class Totals(NamedTuple):
-    """Weighted sums over groups, and the size of the largest. `log_base` is NaN if any is bad."""
+    """Weighted sums over groups, and the size of the largest."""
 
     log_base: Any
     groups: Any
@@ -42,20 +44,27 @@ def in_pieces(groups: Groups, purpose: Any, whole: bool = False) -> list[Groups]
 
 
 @jax.jit
-def sizes_and_totals(model: Any, groups: Groups) -> tuple[Array, Totals]:
-    """The size of each group, 0 if it has no weight, and the totals."""
+def sizes_of(model: Any, groups: Groups) -> Array:
+    """The size of each group, or 0 if it has no weight."""
     model, stats = aligned(model, groups.stats)
-    increment, weights = model.increment(stats), 1.0 if groups.weights is None else groups.weights
-    sizes = model.belief.data_size(increment) * jnp.sign(weights)
-    bad = ~stats.is_valid() | jnp.isnan(sizes)
-    log_base = jnp.where(bad, jnp.nan, weights * known_log_base(model, stats)).sum()
-    return sizes, Totals(
-        log_base, (weights * jnp.sign(sizes)).sum(), (weights * sizes).sum(), sizes.max()
+    sizes = model.belief.data_size(model.increment(stats))
+    return sizes if groups.weights is None else sizes * jnp.sign(groups.weights)
+
+
+@jax.jit
+def totals_of(model: Any, groups: Groups) -> Array:
+    """The `Totals`, in one array."""
+    sizes, weights = sizes_of(model, groups), 1.0 if groups.weights is None else groups.weights
+    model, stats = aligned(model, groups.stats)
+    # A bad row makes every statistic of its group NaN, and so its size.
+    sums = (
+        fenced(weights * part).sum() for part in (known_log_base(model, stats), sizes != 0, sizes)
     )
+    return jnp.stack([*sums, sizes.max()])
 
 
-def added(totals: list[Totals]) -> Totals:
-    log_base, groups, size, largest = np.array(jax.device_get(totals)).T
+def added(totals: Iterable[Any]) -> Totals:
+    log_base, groups, size, largest = np.array(list(map(np.asarray, list(totals)))).T
     return Totals(log_base.sum(), groups.sum(), size.sum(), largest.max())
 
 

@@ -1,5 +1,6 @@
 """Arranges checked groups as a `Task`, by the quickest route that suits them."""
 
+import functools
 import operator
 from typing import Any
 
@@ -11,8 +12,9 @@ from bayesjax._core.precision import float_type
 from bayesjax.fitting import newton
 from bayesjax.fitting.curvature import Unknown
 from bayesjax.fitting.hyperpriors import Penalty
-from bayesjax.fitting.objective import Groups
+from bayesjax.fitting.objective import Compressed, Groups
 from bayesjax.fitting.problems import Whole, compressed
+from bayesjax.fitting.regression import Regression
 from bayesjax.fitting.search import MAX_DENSE, Task
 from bayesjax.fitting.segments import segmented
 from bayesjax.fitting.spaces import Fields, Function, searchable
@@ -20,9 +22,10 @@ from bayesjax.fitting.survey import (
     Totals,
     added,
     in_pieces,
-    sizes_and_totals,
+    sizes_of,
     spread_sample,
     starts_of,
+    totals_of,
 )
 
 _SAMPLE = 2**12
@@ -45,11 +48,18 @@ def whole_task(
     parts = (
         [groups] if traced or in_one_piece or closed_over else in_pieces(groups, type(groups.stats))
     )
-    sizes, totals = measured(space, parts, groups)
+    # The totals are computed while the groups are compressed.
+    pending = [_at_start(totals_of, space, part) for part in parts]
+    terms = (
+        compressed(space.model_for(space.model, groups.covariates), groups, traced)
+        if _compresses(space, traced)
+        else None
+    )
+    totals = _gathered(pending, [groups])
     sample, rows = groups, len(groups.stats)
     if not traced and not closed_over:
-        full = groups.weights is None and totals.groups == rows
-        occupied = None if full else np.flatnonzero(np.concatenate(sizes))
+        full = rows <= _SAMPLE or (groups.weights is None and totals.groups == rows)
+        occupied = None if full else np.flatnonzero(_sizes(space, parts))
         chosen = spread_sample(rows if occupied is None else len(occupied), _SAMPLE)
         if rows > _SAMPLE and len(chosen):
             sample = jax.tree.map(
@@ -58,8 +68,8 @@ def whole_task(
         sample = in_pieces(sample, type(groups.stats), whole=True)[0]
 
     data: list[Any] = parts
-    if _compresses(space, traced):
-        data = [compressed(space.model_for(space.model, groups.covariates), groups, totals, traced)]
+    if terms is not None:
+        data = [Compressed(terms, *totals[:3])]
     else:
         require_smooth(space)
     task = task_from(Whole(space, hyperprior, lambda: data), totals, sample, weak, xp)
@@ -74,13 +84,13 @@ def segment_task(
     """A prior for each segment."""
     require_smooth(space)
     if isinstance(ids, np.ndarray):
-        sizes = np.concatenate(measured(space, in_pieces(groups, type(groups.stats)), groups)[0])[
-            : len(ids)
-        ]
+        parts = in_pieces(groups, type(groups.stats))
+        measured(space, parts, groups)
+        sizes = _sizes(space, parts)[: len(ids)]
     else:
         # A bad id is NaN by now, and spoils every segment.
         groups = groups._replace(stats=groups.stats.spoiled(jnp.isnan(ids).any()))
-        sizes = sizes_and_totals(space.model, groups)[0]
+        sizes = sizes_of(space.model, groups)
     ids = ids.__array_namespace__().nan_to_num(ids).astype(int)
     problem, totals, starts, is_log = segmented(space, hyperprior, groups, sizes, ids, count)
     return _task(problem, totals, starts, is_log, weak)
@@ -106,35 +116,34 @@ def task_from(problem: Whole, totals: Totals, sample: Any, weak: bool, xp: Any) 
     return task._replace(problem=problem._replace(space=space._replace(unit=unit)))
 
 
-def measured(
-    space: Any, parts: list[Groups], whole: Groups | None = None
-) -> tuple[list[Any], Totals]:
-    """The sizes in each piece, and the totals. Known statistics that are not finite raise."""
-    sizes, totals = zip(*(_measured(space, part) for part in parts), strict=True)
+def measured(space: Any, parts: list[Groups], whole: Groups | None = None) -> Totals:
+    """The totals of the pieces. Known statistics that are not finite raise."""
+    return _gathered(
+        [_at_start(totals_of, space, part) for part in parts], parts if whole is None else [whole]
+    )
+
+
+def _gathered(each: list[Any], parts: list[Groups]) -> Totals:
     if not isinstance(jax.tree.leaves(parts[0].stats)[0], np.ndarray):
-        return list(sizes), totals[0]
-    total = added(list(totals))
+        return Totals(*each[0])
+    total = added(each)
     if not np.isfinite(total).all():
-        for part in parts if whole is None else [whole]:
+        for part in parts:
             part.stats.require_finite()
         raise ValueError("The statistics are so large that their sum is not finite.")
-    return list(sizes), total
+    return total
 
 
-def _measured(space: Any, groups: Groups) -> tuple[Any, Totals]:
-    if isinstance(space, Function):
-        return _measured_at_start(space, groups)
-    model = (
-        space.model_for(space.model, groups.covariates)
-        if isinstance(space, Fields)
-        else space.model
-    )
-    return sizes_and_totals(model, groups._replace(covariates=None))
+def _sizes(space: Any, parts: list[Groups]) -> np.ndarray:
+    return np.concatenate([_at_start(sizes_of, space, part) for part in parts])
 
 
-@jax.jit
-def _measured_at_start(space: Function, groups: Groups) -> tuple[Any, Totals]:
-    return sizes_and_totals(space.model_for(space.start, groups.covariates), groups)
+@functools.partial(jax.jit, static_argnums=0)
+def _at_start(function: Any, space: Any, groups: Groups) -> Any:
+    if isinstance(space, Regression):
+        return function(space.model, groups)
+    params = space.start if isinstance(space, Function) else space.model
+    return function(space.model_for(params, groups.covariates), groups)
 
 
 def with_totals(task: Task, totals: Totals) -> Task:
@@ -178,7 +187,7 @@ def require_smooth(space: Any) -> None:
 def _scouted(task: Task, sample: Groups) -> Task:
     """Starts at each distinct optimum of a sample, if it is a peak, and otherwise where it was."""
     small = task._replace(problem=task.problem._replace(read=lambda: [sample]))
-    scouts = with_totals(small, measured(task.problem.space, [sample])[1]).climbed(newton.MAX_STEPS)
+    scouts = with_totals(small, measured(task.problem.space, [sample])).climbed(newton.MAX_STEPS)
     loss, kept = scouts.local.loss, []
     for index in np.flatnonzero(scouts.converged) if scouts.converged.any() else range(len(loss)):
         if not any(abs(loss[index] - loss[other]) < 1e-3 for other in kept):

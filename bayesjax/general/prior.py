@@ -177,7 +177,9 @@ class ConjugatePrior(Family):
             return (slopes / stretch).reshape(self.theta_shape)
 
         return Chart(
-            lambda moments: kernel.peak_of(kind, self._replace(moments=moments)._eta, rough=False).point,
+            lambda moments: (
+                kernel.peak_of(kind, self._replace(moments=moments)._eta, rough=False).point
+            ),
             moments_at,
             lambda _: np.isfinite(kernel.intervals(kind)).any(1),
         )

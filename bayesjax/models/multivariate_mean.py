@@ -43,10 +43,12 @@ class MultivariateNormalMeanModel(VectorModel[MultivariateNormal]):
         return self._noise(self.noise_root[..., 0]).covariance
 
     def increment(self, stats: MultivariateNormalStatistics) -> Equations:
-        rows = jnp.broadcast_to(self.noise_root, stats.m2.shape)
-        weight = jnp.broadcast_to(stats.count[..., None], stats.centre.shape)
+        precision = jnp.pad(
+            matrices.gram(self.noise_root), [(0, 0)] * (self.noise_root.ndim - 2) + 2 * [(0, 1)]
+        )
+        products = jnp.einsum("...,...ij->...ij", stats.count, precision)
         return Equations(
-            stats.count, rows, matrices.applied(rows, stats.offset), weight, stats.centre
+            stats.count, products, jnp.zeros_like(products[..., 0]), (stats.centre, stats.offset)
         )
 
     def log_base(self, stats: MultivariateNormalStatistics) -> Array:

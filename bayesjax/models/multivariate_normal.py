@@ -10,6 +10,7 @@ from bayesjax.families import MultivariateParameters, NormalInverseWishart
 from bayesjax.models.base import Belief, Model
 from bayesjax.outcomes import Elliptical
 from bayesjax.special import LOG_TWO_PI, map_batch, matrices
+from bayesjax.special.elimination import weighted_rows
 from bayesjax.special.random import normal
 from bayesjax.statistics import Comoments, Schema
 
@@ -46,7 +47,7 @@ class VectorModel(Model[Belief, MultivariateNormalStatistics]):
 def noise(key: Array, covariance: Array) -> Array:
     """Normal vectors about 0. A drawn covariance may be singular to rounding."""
     rows, weights = map_batch(
-        matrices.weighted_rows, covariance.ndim - 2, covariance, cost=covariance.shape[-1] ** 2
+        weighted_rows, covariance.ndim - 2, covariance, cost=covariance.shape[-1] ** 2
     )
     return matrices.applied(
         rows.mT, jnp.sqrt(weights + (weights == 0)) * (weights != 0) * normal(key, weights.shape)

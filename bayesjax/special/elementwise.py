@@ -33,6 +33,7 @@ def map_blocks(function: Callable[..., Any], *trees: Any, cost: int = 1) -> Any:
         return function(*jax.tree.unflatten(structure, merged))
 
     size = math.ceil(rows / blocks)
+    size += -size % _LANES if size >= _LANES * blocks else 0
     results = lax.map(
         run, [_folded(x, blocks, size) if jnp.shape(x)[:1] == (rows,) else None for x in leaves]
     )

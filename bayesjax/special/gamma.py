@@ -38,6 +38,7 @@ def tail_and_product(z: Array) -> tuple[Array, Array]:
     return _stirling_tail(inverse), product
 
 
+@jax.custom_jvp
 @jax.jit
 def _digamma_remainder(z: Array) -> Array:
     """ψ(z) − log(z + 6).
@@ -51,6 +52,22 @@ def _digamma_remainder(z: Array) -> Array:
     b, c = a + 4 * step, a + 6 * step
     harmonic = ((2 * z + 5) * inverse) * (a * (b + c) + b * c) / (a * b * c)
     return -inverse * (harmonic + 0.5 + inverse * polynomial(_DIGAMMA_SERIES, step))
+
+
+@jax.jit
+def _trigamma_remainder(z: Array) -> Array:
+    """The derivative of `_digamma_remainder`, in a form with two divisions."""
+    inverse = reciprocal(z + 6)
+    step, span = inverse * inverse, (2 * z + 5) * inverse
+    a = (z * inverse) * ((z + 5) * inverse)
+    b, c = a + 4 * step, a + 6 * step
+    whole = reciprocal(a * b * c)
+    pairs = [pair * whole for pair in (b * c, a * c, a * b)]
+    squares = sum(pair * (span * span * pair - 2) for pair in pairs)
+    return step * (squares + 0.5 + inverse * polynomial(_BERNOULLI_NUMBERS, step))
+
+
+_digamma_remainder.defjvps(lambda tangent, _, z: tangent * _trigamma_remainder(z))
 
 
 @jax.custom_jvp

@@ -23,7 +23,10 @@ def _log_quotient(top: Array, bottom: Array, difference: Array) -> Array:
     # Products, not more bit arithmetic: inside a scan, JAX takes second derivatives of this
     # formula itself and not of the rules below.
     halves = exponent >> 1, exponent - (exponent >> 1)
-    first, second = (lax.bitcast_convert_type((half + info.maxexp - 1) << info.nmant, top.dtype) for half in halves)
+    first, second = (
+        lax.bitcast_convert_type((half + info.maxexp - 1) << info.nmant, top.dtype)
+        for half in halves
+    )
     nearby = bottom * first * second
     z = jnp.where(exponent == 0, difference, top - nearby) * reciprocal(top + nearby)
     series = tuple(2 / (2 * j + 3) for j in range(info.nmant // 5))

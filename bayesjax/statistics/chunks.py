@@ -8,11 +8,13 @@ import jax
 import numpy as np
 
 from bayesjax._core.precision import float_type
+from bayesjax.statistics.runs import Runs
 from bayesjax.statistics.window import Window
 
 _CPU_CHUNK = 2**20
 _ACCELERATOR_CHUNK = 2**22
 _CPU_BLOCK = 2**14
+_SORTED_CHUNK, _SORTED_BLOCK = 2**19, 2**15
 _MIN_CHUNK_ROWS = 8
 _MAX_LANES = 4
 _MAX_LANE_ROWS = 2**31 - 1  # what a 32-bit count can hold
@@ -42,18 +44,22 @@ class Chunks:
 
     Attributes:
         block_rows: how many rows a kernel takes at a time. On a CPU they fit in the cache.
+        run: how many rows in a row are known to share a group.
     """
 
-    def __init__(self, columns: dict[str, np.ndarray]) -> None:
-        self.columns = columns
-        self.rows = len(columns["x"])
+    def __init__(self, columns: dict[str, np.ndarray], runs: Runs | None = None) -> None:
+        """With `runs`, the rows are read in their order."""
+        self.columns, self._runs = columns, runs
+        self.rows, self.run = (len(runs.order), runs.length) if runs else (len(columns["x"]), 1)
         self.on_cpu = jax.default_backend() == "cpu"
         self.most_lanes = min(_MAX_LANES, os.cpu_count() or 1) if self.on_cpu else 1
         width = row_width(columns)
         chunk = _CPU_CHUNK if self.on_cpu else _ACCELERATOR_CHUNK
         # Float32 sums stay accurate only if the running table takes few additions.
         block = _CPU_BLOCK if self.on_cpu and float_type() == np.float64 else chunk
-        self.block_rows = max(1, block // width)
+        if runs and self.on_cpu:
+            chunk, block = _SORTED_CHUNK, _SORTED_BLOCK
+        self.block_rows = math.ceil(max(1, block // width) / self.run) * self.run
         blocks = math.ceil(max(_MIN_CHUNK_ROWS, chunk // width) / self.block_rows)
         self._chunk_rows = blocks * self.block_rows
 
@@ -71,7 +77,13 @@ class Chunks:
 
     def at(self, start: int, wanted: np.ndarray | None = None) -> Chunk:
         """The chunk from row `start`. It may leave out the rows of groups that are not `wanted`."""
-        part = self._select(self.columns, slice(start, start + self._chunk_rows))
+        rows = slice(start, start + self._chunk_rows)
+        if self._runs:
+            part = self._select(self.columns, self._runs.order[rows]) | {
+                "mask": self._runs.real[rows]
+            }
+        else:
+            part = self._select(self.columns, rows)
         if wanted is not None and part["groups"].ndim:
             with np.errstate(invalid="ignore"):  # a masked id may be NaN
                 ids = part["groups"].astype(np.intp, copy=False)
@@ -94,4 +106,8 @@ class Chunks:
 
     @staticmethod
     def _select(columns: dict[str, np.ndarray], rows: Any) -> dict[str, np.ndarray]:
-        return {name: column[rows] if column.ndim else column for name, column in columns.items()}
+        def select(column: np.ndarray) -> np.ndarray:
+            quick = column.flags.c_contiguous and not isinstance(rows, slice)
+            return column.take(rows, 0) if quick else column[rows]
+
+        return {name: select(column) if column.ndim else column for name, column in columns.items()}

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bayesjax._core.arrays import AnyArray
 from bayesjax.statistics.grid import onto_grid
 from bayesjax.statistics.tally import WORTH_A_KERNEL, evenly_padded, histograms
 
@@ -18,42 +17,50 @@ so a fine grid with few nodes goes first, and a coarse one then shortens its res
 
 
 class Nodes(NamedTuple):
-    """Stands for Σ f(value) and Σ amount · f(value), as Σ count · f(at) and Σ amount · f(at)."""
+    """Stands for Σ f(value) and each Σ amount · f(value), by the same sums over nodes `at`."""
 
-    at: AnyArray
-    count: AnyArray  # type: ignore[assignment]
-    amount: AnyArray
+    at: Any
+    count: Any  # type: ignore[assignment]
+    amounts: tuple[Any, ...]
 
     @classmethod
-    def of(cls, values: Any, amounts: Any, weights: Any = None) -> Self:
-        """Compresses values that are not negative. Each may count by a weight."""
-        values, amounts = np.asarray(values), np.asarray(amounts)
-        counts = np.broadcast_to(1.0, len(values)) if weights is None else np.asarray(weights)
-        amounts = amounts if weights is None else counts * amounts
-        if len(values) <= _WORTH_COMPRESSING:
-            return cls(*map(evenly_padded, (values, counts, amounts)))
-        at, count, amount = _exact(values, weights, amounts) or _interpolated(
-            values, counts, amounts
-        )
-        # A long running sum drifts. Callers cancel the total against another, so restore it.
-        amount = amount * (amounts.sum() / (amount.sum() or 1))
-        return cls(*map(evenly_padded, (at, count, amount)))
+    def of(cls, values: Any, *amounts: Any, weights: Any = None) -> Self:
+        """Compresses values that are not negative, for an f that is 0 at 0. Each has a weight."""
+        values, sums = np.asarray(values), [np.asarray(amount) for amount in amounts]
+        if weights is not None:
+            sums = [np.asarray(weights) * amount for amount in (1.0, *sums)]
+        at, found = values, sums
+        if len(values) > _WORTH_COMPRESSING:
+            at, *found = _exact(values, sums, weights is None) or _interpolated(
+                values, sums, weights is None
+            )
+            # A long running sum drifts. Callers cancel the total against another, so restore it.
+            if (total := found[-1].sum()) > 0:
+                found[-1] = found[-1] * (sums[-1].sum() / total)
+        elif weights is None:
+            found = [np.ones(len(values)), *sums]
+        at, count, *rest = map(evenly_padded, (at, *found))
+        return cls(at, count, tuple(rest))
 
 
-def _exact(values: np.ndarray, weights: Any, amounts: np.ndarray) -> tuple[np.ndarray, ...] | None:
+def _exact(values: np.ndarray, sums: list[np.ndarray], counted: bool) -> list[np.ndarray] | None:
     """One node for each distinct value, if all are small whole numbers."""
     if len(values) <= WORTH_A_KERNEL or (values[:64] % 1).any():
         return None
-    sums = histograms(values[:, None], *([] if weights is None else [np.asarray(weights)]), amounts)
-    (seen,), (count,), (amount,) = sums[0], sums[-2], sums[-1]
-    present = np.flatnonzero(seen[1:]) + 1
-    if seen[-1] or amount[0]:
-        return None
-    return present * 1.0, count[present] * 1.0, amount[present]
+    seen, *found = (table[0] for table in histograms(values[:, None], *sums))
+    present = np.flatnonzero(seen)
+    return (
+        None
+        if seen[-1]
+        else [present * 1.0, *(part[present] * 1.0 for part in [seen] * counted + found)]
+    )
 
 
-def _interpolated(values: np.ndarray, *weights: Any) -> tuple[np.ndarray, ...]:
-    at = values.astype(np.float64, copy=False)
+def _interpolated(values: np.ndarray, sums: list[np.ndarray], counted: bool) -> list[np.ndarray]:
+    at, found = (
+        values.astype(np.float64, copy=False),
+        [np.broadcast_to(1.0, len(values))] * counted + sums,
+    )
     for grid in _GRIDS:
-        at, weights = onto_grid(at, weights, *grid)
-    return at, *weights
+        at, found = onto_grid(at, found, *grid)
+    return [at, *found]

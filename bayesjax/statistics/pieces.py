@@ -26,7 +26,11 @@ def padded(values: np.ndarray, length: int, mode: Any = "constant") -> np.ndarra
     """Rows of zeros appended, or with mode "edge" copies of the last row."""
     if len(values) == length:
         return values
-    return np.pad(values, [(0, length - len(values))] + [(0, 0)] * (values.ndim - 1), mode)
+    longer = np.zeros((length, *values.shape[1:]), values.dtype)
+    longer[: len(values)] = values
+    if mode == "edge":
+        longer[len(values) :] = values[-1]
+    return longer
 
 
 def pieces(tree: Any, rows: int, length: int, mode: Any = "constant") -> Iterator[Any]:

@@ -19,8 +19,10 @@ from bayesjax._core.precision import float_type
 from bayesjax.statistics.base import Statistics, Sweep
 from bayesjax.statistics.block import Block
 from bayesjax.statistics.chunks import Chunk, Chunks
+from bayesjax.statistics.comoments import Comoments
 from bayesjax.statistics.moments import Moments
 from bayesjax.statistics.rows import Plan
+from bayesjax.statistics.runs import runs_of
 
 _MAX_REFINEMENTS = 4
 _BYTE_COUNTS_FROM = 2**19
@@ -49,12 +51,15 @@ class _Kernel(NamedTuple):
     plan: Plan
     sweep: Sweep
     block_rows: int
+    run: int
 
 
 def stream(plan: Plan, columns: dict[str, np.ndarray]) -> Statistics:
     """The statistics of `columns`, whose first axis is rows."""
-    chunks, kind = Chunks(columns), plan.schema.statistics
-    first, last = (_Kernel(plan, kind.sweeps[i], chunks.block_rows) for i in (0, -1))
+    kind = plan.schema.statistics
+    width = plan.schema.width if issubclass(kind, Comoments) else None
+    chunks = Chunks(columns, runs_of(columns, plan.num_groups, width or 1))
+    first, last = (_Kernel(plan, kind.sweeps[i], chunks.block_rows, chunks.run) for i in (0, -1))
     if not issubclass(kind, Moments):
         return _finish(first, _sweep(first, chunks), None)
 
@@ -142,11 +147,11 @@ def _empty_tables(kernel: _Kernel, dtype: Any, chunk: Chunk, centre: Any) -> Tab
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
 def _add_chunk(kernel: _Kernel, tables: Tables, chunk: Chunk, centre: Any) -> tuple[Tables, Array]:
     """Loops over the blocks that hold real rows, so that padding costs nothing."""
-    plan, sweep, size = kernel
+    plan, sweep, size, run = kernel
 
     def add_block(index: Array, carry: tuple[Tables, Array]) -> tuple[Tables, Array]:
         tables, clean = carry
-        block = Block(plan, chunk.read(index * size, size), chunk.rows - index * size)
+        block = Block(plan, chunk.read(index * size, size), chunk.rows - index * size, run)
         summands = _packed(block, sweep, centre)
         if sweep is plan.schema.statistics.sweeps[0]:
             clean &= block.is_clean

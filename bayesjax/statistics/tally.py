@@ -13,7 +13,7 @@ from bayesjax.statistics.pieces import padded, pieces
 from bayesjax.statistics.scatter import scatter_add
 
 WORTH_A_KERNEL = 2**15
-_PIECE = 2**17
+_PIECE = 2**18
 _MAX_BINS, _MAX_CELLS = 2**16, 2**19
 _FIRST_THINNED, _WORTH_THINNING = 64, 512
 _GRID = 2, 12
@@ -61,10 +61,15 @@ def histograms(table: np.ndarray, *weights: np.ndarray) -> list[np.ndarray]:
         return [np.tile([0, 1], (columns, 1))] * (1 + len(weights))
     shape = columns, max(2, min(_MAX_BINS, _MAX_CELLS // columns))
     with jax.core.eval_context():  # known values are counted now, even under a caller's jit
-        sums = jax.device_put([np.zeros(shape, np.int32), *(np.zeros(shape) for _ in weights)])
+        sums = _empty_histograms(shape, len(weights))
         for piece in pieces((table, weights), groups, max(64, _PIECE // columns // 64 * 64)):
             sums = _add_to_histograms(sums, *piece)
-        return jax.device_get(sums)
+        return list(map(np.asarray, sums))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _empty_histograms(shape: tuple[int, int], weights: int) -> list[Array]:
+    return [jnp.zeros(shape, jnp.int32), *(jnp.zeros(shape) for _ in range(weights))]
 
 
 @functools.partial(jax.jit, donate_argnums=0)
