@@ -340,7 +340,16 @@ def cases(*names, but=()):
     return pytest.mark.parametrize("case", [CASES[name] for name in chosen], ids=chosen)
 
 
-every_case = cases()
+BY_QUADRATURE = ["gamma shape", "gamma", "beta", "von mises concentration"]
+"""These take many seconds to compile anything, and share their code with "a user's family"."""
+
+every_case = cases(but=BY_QUADRATURE)
+every_layout = cases(
+    *["bernoulli", "binomial", "categorical", "multinomial", "poisson with exposure", "normal"],
+    *["normal mean, both scales", "weibull", "uniform", "hurdle", "mixture", "vectors"],
+    "regression, known noise",
+)
+"""One case for each way in which columns, statistics and beliefs are arranged."""
 
 
 def assert_trees_close(actual, expected, rtol=1e-12, atol=0.0):

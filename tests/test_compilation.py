@@ -39,9 +39,16 @@ def test_a_chain_of_updates_from_tiny_to_huge_batches(compilations, name, groups
     assert 0 < compilations() <= 10
 
 
-def test_a_second_fit_of_the_same_size_compiles_nothing(compilations):
-    model, counts = CASES["binomial"].model, []
-    for x in ([1, 9, 3, 15], [2, 2, 0, 11]):
-        bj.fit(model, model.statistics(x, trials=20, axis=()))
-        counts.append(compilations())
-    assert 0 < counts[0] == counts[1]
+@pytest.mark.parametrize(
+    ("name", "groups"), [("binomial", 60), ("poisson", 130_000), ("normal", 1000)]
+)
+def test_a_second_fit_of_a_similar_size_compiles_nothing(compilations, name, groups):
+    case, sets = CASES[name], []
+    for size in (groups, groups * 11 // 10, groups * 7 // 10):
+        x = case.model.expand(size).sample_data(jax.random.key(size), 3, **case.future)
+        sets.append(case.model.statistics(x, axis=0, **case.future))
+    bj.fit(case.model, sets[0])
+    before = compilations()
+    for statistics in sets[1:]:
+        bj.fit(case.model, statistics)
+    assert compilations() == before

@@ -6,7 +6,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import bayesjax as bj
-from tests.catalogue import assert_trees_close, every_case
+from tests.catalogue import assert_trees_close, every_layout
 
 KEY = jax.random.key(0)
 
@@ -175,7 +175,7 @@ def test_thompson_sampling_follows_the_probabilities():
         bj.thompson_sample(KEY, arms, k=5)
 
 
-@every_case
+@every_layout
 def test_the_bayes_factor_compares_separate_with_pooled_rows(case):
     model, rows = case.model, case.rows(12)
     by_arm = model.statistics(**rows, groups=np.arange(12) % 3)

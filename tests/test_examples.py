@@ -1,8 +1,12 @@
 """The examples, against known figures."""
 
+import itertools
+
+import numpy as np
 import pytest
 
-from examples import ab_test, bandit, flights
+from examples import ab_test, bandit, change_points, flights
+from tests.catalogue import CASES, assert_trees_close
 
 
 def test_the_demo_prints_the_known_figures(capsys):
@@ -27,3 +31,20 @@ def test_the_bandit_learns(capsys):
     at_random, regret, found = (float(x.split()[-1]) for x in capsys.readouterr().out.splitlines())
     assert regret < at_random / 5
     assert found > 0.97
+
+
+def test_change_points_equal_a_sum_over_every_segmentation():
+    case = CASES["vectors"]
+    model, x = case.model, case.rows(4)["x"] * [[1], [1], [5], [5]]
+    changes = np.array(list(itertools.product([0, 1], repeat=3)))
+    segments = np.column_stack([np.zeros(8, int), changes.cumsum(1)])
+    evidence = [
+        model.log_evidence(model.statistics(x, groups=ids, num_groups=4)).sum() for ids in segments
+    ]
+    joint = np.exp(evidence) * np.where(changes, 0.2, 0.8).prod(1)
+    total, start, probability = change_points.detect(
+        model, model.statistics(x[:, None], axis=()), 0.2, 4
+    )
+    by_start = np.bincount((segments == segments[:, -1:]).argmax(1), joint) / joint.sum()
+    assert start[-1, 0] == by_start.argmax()
+    assert_trees_close((total[-1, 0], probability[-1, 0]), (np.log(joint.sum()), by_start.max()))

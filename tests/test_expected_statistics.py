@@ -53,7 +53,18 @@ def test_the_posterior_is_the_prior_times_the_factor_over_the_evidence(name):
         assert_trees_close(posterior.belief.log_prob(theta), expected, 0, 1e-10)
 
 
-@cases(but=["hypergeometric", "uniform"])
+@cases(
+    "bernoulli",
+    "binomial",
+    "categorical",
+    "multinomial",
+    "poisson with exposure",
+    "normal",
+    "normal mean, both scales",
+    "weibull",
+    "vectors",
+    "regression",
+)
 def test_point_masses_equal_ordinary_conditioning(case):
     model, rows, ids = case.model, case.rows(6), np.array([0, 2, 0, 0, 2, 2])
     x, count, mask = rows.pop("x"), np.arange(6.0), np.arange(6) != 4

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import bayesjax as bj
-from tests.catalogue import CASES, assert_trees_close, cases, every_case
+from tests.catalogue import CASES, assert_trees_close, every_layout
 
 BERNOULLI, BINOMIAL, POISSON = (CASES[name].model for name in ("bernoulli", "binomial", "poisson"))
 NORMAL_MEAN = CASES["normal mean, shared scale"].model
@@ -23,7 +23,7 @@ def spoiled(rows, row, value):
     return rows | {"x": x}
 
 
-@every_case
+@every_layout
 @pytest.mark.parametrize("size", [6, 70_000])
 def test_a_bad_row_raises_on_every_route(case, size):
     rows = spoiled(case.rows(size), size - 2, case.bad_value)
@@ -32,7 +32,7 @@ def test_a_bad_row_raises_on_every_route(case, size):
             case.model.condition(**rows, **layout)
 
 
-@every_case
+@every_layout
 def test_a_traced_bad_row_spoils_only_its_group_and_a_bad_id_all(case):
     condition = jax.jit(lambda rows, ids: case.model.condition(**rows, groups=ids, num_groups=3))
     rows, ids = spoiled(case.rows(6), 4, case.rows(6)["x"][4]), np.arange(6) % 3
@@ -45,7 +45,7 @@ def test_a_traced_bad_row_spoils_only_its_group_and_a_bad_id_all(case):
         assert not posterior.belief.is_valid().any()
 
 
-@cases(but=["hypergeometric"])
+@every_layout
 def test_masked_rows_may_hold_anything(case):
     rows, mask = case.rows(5), np.array([True, False, True, False, True])
     dirty = {name: column.astype(float) for name, column in rows.items()}

@@ -10,7 +10,7 @@ from scipy import integrate, stats
 
 import bayesjax as bj
 from tests import oracles
-from tests.catalogue import CASES, assert_trees_close, case_name, cases, every_case
+from tests.catalogue import BY_QUADRATURE, CASES, assert_trees_close, case_name, cases, every_case
 
 KEY, DRAWS = jax.random.key(0), 20_000
 
@@ -81,7 +81,7 @@ def test_moments_tails_and_quantiles_match_scipy(name):
         assert not predictive.icdf(0 * p).any()
 
 
-@cases(but=["hypergeometric", "gamma", "beta"])
+@cases(but=["hypergeometric", *BY_QUADRATURE])
 def test_credible_intervals_cover_the_parameter(case):
     """Parameters from the prior, data from the likelihood, then one posterior for each."""
     (first, second), count = jax.random.split(KEY), 4000

@@ -9,7 +9,7 @@ import optax
 import pytest
 
 import bayesjax as bj
-from tests.catalogue import assert_trees_close, every_case
+from tests.catalogue import assert_trees_close, every_layout
 
 ALPHA = np.arange(1.0, 25.0).reshape(2, 4, 3)
 
@@ -70,7 +70,7 @@ def test_repr_is_short_at_any_size():
     )
 
 
-@every_case
+@every_layout
 def test_posteriors_pickle_copy_and_vmap(case):
     posterior = case.model.condition(**case.rows(5), axis=())
     assert_trees_close(pickle.loads(pickle.dumps(posterior)), copy.deepcopy(posterior), rtol=0)

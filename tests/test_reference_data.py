@@ -3,15 +3,18 @@
 The files have licences of their own, so they live outside the project.
 """
 
+import contextlib
 import json
 import os
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
 
 import bayesjax as bj
+from examples.change_points import detect
 from tests.catalogue import assert_trees_close
 from tests.test_sites import assert_agrees_with_the_uncollapsed_model
 
@@ -28,15 +31,19 @@ def load(name):
     return pd.read_csv(FOLDER / entry["file"]), entry["reference"]
 
 
-def fitted_belief(model, statistics, reference):
-    result = bj.fit(model, statistics)
+def fitted_belief(model, statistics, reference, **options):
+    with pytest.warns(bj.BoundaryWarning) if reference["boundary"] else contextlib.nullcontext():
+        result = bj.fit(model, statistics, **options)
     assert result.converged
     assert result.at_boundary == reference["boundary"]
     assert result.log_evidence == pytest.approx(reference["log_marginal"], abs=1e-6)
     assert result.model.log_evidence(statistics).sum() == pytest.approx(
         reference["log_marginal"], abs=1e-6
     )
-    return result.model.belief
+    for name in {"se_log_concentration", "se_log_alpha_sum"} & reference.keys():
+        error = result.standard_error(lambda model: jnp.log(model.belief.strength))
+        assert error == pytest.approx(reference[name], rel=1e-4)
+    return result.model if options else result.model.belief
 
 
 @pytest.mark.parametrize(
@@ -90,6 +97,64 @@ def test_normal_inverse_gamma():
     statistics = model.statistics(frame.log_radon, groups=frame.county.factorize()[0])
     belief = fitted_belief(model, statistics, reference)
     assert_trees_close(belief, [reference[key] for key in ("mu", "kappa", "a", "b")], rtol=1e-5)
+
+
+def test_a_shared_variance():
+    frame, reference = load("radon_mn")
+    reference, model = reference["shared_variance"], bj.NormalMeanModel(bj.Normal(0, 1), scale=1)
+    statistics = model.statistics(frame.log_radon, groups=frame.county.factorize()[0])
+    found = fitted_belief(model, statistics, reference, free="scale")
+    expected = [reference[key] for key in ("mu", "tau2", "sigma2")]
+    assert_trees_close((found.belief.loc, found.belief.variance, found.scale**2), expected, 1e-6)
+
+
+def test_the_nine_loci():
+    frame, references = load("us_alleles")
+    assert frame.locus.nunique() == 9
+    for locus, rows in frame.groupby("locus"):
+        alpha = references[locus]["alpha"]
+        counts = rows.pivot(index="population", columns="allele", values="count")[list(alpha)]
+        model = bj.MultinomialModel(bj.Dirichlet(np.ones(len(alpha))))
+        belief = fitted_belief(model, model.statistics(counts, axis=()), references[locus])
+        assert_trees_close(belief, np.array(list(alpha.values())), rtol=1e-5)
+
+
+def test_penguins():
+    frame, reference = load("penguins")
+    sizes, (species, names) = frame[reference["variables"]], frame.species.factorize()
+    model = bj.MultivariateNormalModel(bj.NormalInverseWishart(*reference["fixed_prior"].values()))
+    statistics = model.statistics(sizes, groups=species, mask=sizes.notna().all(axis=1))
+    expected = [reference["fixed_prior_by_species"][name]["log_marginal"] for name in names]
+    assert_trees_close(model.log_evidence(statistics), np.array(expected))
+    fitted = [np.array(reference["fitted"][key]) for key in ("mean", "kappa", "nu", "psi")]
+    assert_trees_close(fitted_belief(model, statistics, reference["fitted"]), fitted, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [
+        ("coal_disasters", bj.PoissonModel(bj.Gamma(1, 1))),
+        ("nile", bj.NormalModel(bj.NormalInverseGamma(900, 0.1, 2, 20_000))),
+    ],
+)
+def test_change_points(name, model):
+    frame, reference = load(name)
+    years, x = frame.to_numpy().T
+    before = np.triu(np.ones((len(x), len(x)), bool), 1)[:, 1:]
+    rows = np.broadcast_to(x[:, None], before.shape)
+    each = sum(
+        model.log_evidence(model.statistics(rows, axis=0, mask=m)) for m in (before, ~before)
+    )
+    total = np.logaddexp.reduce(np.asarray(each))
+    found = model.log_evidence(model.statistics(x, axis=0)), total - np.log(len(each))
+    assert_trees_close(found, [reference[f"log_marginal_{k}_change"] for k in ("no", "one")])
+    assert years[1 + each.argmax()] == reference["map_first_year_of_new_regime"]
+
+    many = reference["many_changes"]
+    run = detect(model, model.statistics(x[:, None], axis=()), many["hazard"], guesses=len(x))
+    evidence, start, probability = (part[-1, 0] for part in run)
+    assert years[start] == many["map_start_of_last_segment"]
+    assert_trees_close((evidence, probability), (many["log_marginal"], many["probability"]), 1e-10)
 
 
 @pytest.mark.usefixtures("numpyro_broadcasting")

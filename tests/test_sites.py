@@ -18,7 +18,7 @@ from scipy import stats
 
 import bayesjax as bj
 from examples import new_york
-from tests.catalogue import assert_trees_close, every_case
+from tests.catalogue import assert_trees_close, every_layout
 
 KEY = jax.random.key(0)
 pytestmark = pytest.mark.usefixtures("numpyro_broadcasting")
@@ -183,7 +183,7 @@ def test_pseudo_marginal_matches_the_exact_posterior():
     assert 0.3 < mcmc.get_extra_fields()["noise"].mean() < 1
 
 
-@every_case
+@every_layout
 def test_marginalize_adds_the_evidence_by_every_route(case):
     statistics = case.model.statistics(**case.rows(30), groups=np.arange(30) % 5)
     each = case.model.log_evidence(statistics)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesjax as bj
-from tests.catalogue import CASES, assert_trees_close, every_case, outcome
+from tests.catalogue import CASES, assert_trees_close, every_layout, outcome
 
 NORMAL, BERNOULLI = CASES["normal"].model, CASES["bernoulli"].model
 
@@ -28,7 +28,7 @@ def two_pass(x, ids, groups, weights=None):
     return [part.astype(float) for part in (count, pivot + mean, total((shifted - mean[ids]) ** 2))]
 
 
-@every_case
+@every_layout
 @pytest.mark.parametrize("size", [300, 40_000], ids=["one kernel", "streamed"])
 def test_host_and_traced_rows_agree_with_row_by_row_sums(case, size):
     rng = np.random.default_rng(1)
@@ -166,7 +166,7 @@ def test_scale_takes_one_factor_for_each_group():
     np.testing.assert_array_equal(statistics.counts, [[2, 0, 0], [0, 0, 0.5]])
 
 
-@every_case
+@every_layout
 def test_no_rows_leave_the_prior(case):
     nothing = case.rows(0)
     assert_trees_close(case.model.condition(**nothing, axis=0), case.model, rtol=0)

@@ -91,8 +91,12 @@ class _SideBySide(constraints.Constraint):
 class _Concatenated(transforms.Transform):
     domain = constraints.real_vector
 
-    def __init__(self, codomain: _SideBySide) -> None:
-        self.codomain = codomain
+    def __init__(self, constraint: _SideBySide) -> None:
+        self.constraint = constraint
+
+    @property
+    def codomain(self) -> _SideBySide:
+        return self.constraint
 
     def _maps(self) -> tuple[list[Any], list[Shape], list[Shape]]:
         maps, shapes = (
@@ -128,7 +132,7 @@ class _Concatenated(transforms.Transform):
         return (*shape[:-1], sum(map(math.prod, self._maps()[1])))
 
     def tree_flatten(self) -> Any:
-        return (self.codomain,), (("codomain",), {})
+        return (self.constraint,), (("constraint",), {})
 
 
 transforms.biject_to.register(_SideBySide, _Concatenated)

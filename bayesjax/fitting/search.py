@@ -138,6 +138,9 @@ def _estimates(space: Any, data: Any, rows: tuple[Any, ...]) -> tuple[Any, Any, 
         moves = slope(jnp.pi + jnp.sin(1.0 + jnp.arange(len(x)))) != 0
         variances = independent + inverse.signs @ directions**2
         errors = jnp.where(moves, spoil(jnp.sqrt(variances), ~peak), 0.0)
+        if data is not None:
+            # A profiled field sits on a corner, where no Hessian gives its error.
+            errors = spoil(errors, ravel_pytree(params)[0] != ravel_pytree(space.params_at(x))[0])
         covariance = Covariance(spoil(independent, ~peak), directions, inverse.signs)
         return params, ravel_pytree(params)[1](errors), covariance
 

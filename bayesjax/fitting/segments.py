@@ -17,7 +17,7 @@ _TILE = 16
 _SAMPLE = 64
 """How many groups a segment's starts are computed from."""
 
-_PIECE_VALUES = 2**18
+_PIECE_VALUES = 2**16
 
 
 class Segments(NamedTuple):

@@ -31,6 +31,11 @@ def cost(kind: Any) -> int:
     return 4 * SIDE ** min(2, len(intervals(kind)))
 
 
+def outer(kind: Any) -> int:
+    """The first entry with a bound, which is likely to be a scale."""
+    return int(np.isfinite(intervals(kind)).any(1).argmax())
+
+
 def theta_at(kind: Any, free: Array) -> Array:
     """θ as a vector."""
     return jnp.stack(
@@ -118,7 +123,9 @@ def require_quadrature(kind: Any) -> None:
 def integral(kind: Any, eta: Array, function: Callable[[Array], Any], peak: Peak) -> Integral:
     """Ω, and the mean of a function of the free numbers."""
     require_quadrature(kind)
-    return integrate_peak(log_density(kind, eta), peak, function, noise_at(kind, eta, peak.point))
+    return integrate_peak(
+        log_density(kind, eta), peak, function, noise_at(kind, eta, peak.point), outer(kind)
+    )
 
 
 def draws(kind: Any, eta: Array, keys: Array) -> Array:
@@ -127,7 +134,7 @@ def draws(kind: Any, eta: Array, keys: Array) -> Array:
     whole = integral(kind, eta, lambda _: jnp.ones(()), peak)
 
     def draw(key: Array) -> Array:
-        return theta_at(kind, draw_from_peak(key, log_density(kind, eta), peak, whole))
+        return theta_at(kind, draw_from_peak(key, log_density(kind, eta), peak, whole, outer(kind)))
 
     return lax.map(draw, keys, batch_size=max(1, 2**15 // cost(kind)))
 

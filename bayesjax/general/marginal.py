@@ -27,7 +27,7 @@ class Marginal(Inverted):
 
     Attributes:
         entry: which entry, 0 or 1.
-        centre: the peak of the density of the free numbers, with that entry first.
+        centre: the peak of the density of the free numbers.
         deviation: the spread of that entry's free number.
     """
 
@@ -47,7 +47,7 @@ class Marginal(Inverted):
         omega, centre = belief.log_normalizer(), peak.point
         if belief.event_shape:
             belief, omega = belief.reshape((*belief.batch_shape, 1)), omega[..., None]
-            centre = jnp.stack([centre, centre[..., ::-1]][: shape[-1]], -2)
+            centre = centre[..., None, :]
         entry = jnp.arange(math.prod(kind.theta_shape), dtype=float).reshape(kind.theta_shape)
         return cls.unchecked(
             belief=belief, entry=entry, omega=omega, centre=centre, deviation=deviation
@@ -58,6 +58,10 @@ class Marginal(Inverted):
         if len(choices) == 1:
             return choices[0]
         return jnp.where(*jnp.broadcast_arrays(self.entry == 0, *choices))
+
+    @property
+    def _own_centre(self) -> Array:
+        return self._own(list(jnp.unstack(self.centre, axis=-1)))
 
     @property
     def bounds(self) -> tuple[Any, Any]:
@@ -87,7 +91,7 @@ class Marginal(Inverted):
         return charts.Chart(free, lambda x: self._own([chart.bound(x) for chart in own]))
 
     def _centre_and_spread(self) -> tuple[Array, Array]:
-        return jax.jvp(self._search_chart.bound, (self.centre[..., 0],), (self.deviation,))
+        return jax.jvp(self._search_chart.bound, (self._own_centre,), (self.deviation,))
 
     def _tail(self, value: Array, upper: Array) -> Array:
         law = self.expand(jnp.broadcast_shapes(self.batch_shape, value.shape))
@@ -105,7 +109,7 @@ class Marginal(Inverted):
             )
 
         outer = beyond(jnp.unstack(law.belief._eta, axis=-1), law.omega, cut, *placing)
-        tail = jnp.where((cut > law.centre[..., 0]) == upper, outer, 1 - outer)
+        tail = jnp.where((cut > law._own_centre) == upper, outer, 1 - outer)
         return jnp.where(inside, tail, (value <= low) == upper)
 
     def _hdi(self, mass: Array) -> tuple[Array, Array]:
@@ -128,24 +132,28 @@ def _beyond(
 ) -> Array:
     """The probability on the side of `cut` away from the peak."""
     eta, centre = jnp.stack(eta), jnp.stack(centre)
-    score = lax.stop_gradient((cut - centre[0]) / deviation)
+    own = jnp.arange(len(centre)) == entry
+    score = lax.stop_gradient((cut - centre.sum(where=own)) / deviation)
     unit = jnp.where(score > 0, deviation, -deviation) / (1 + abs(score))
 
     def point(cut: Array, free: Array) -> Array:
         # The distance from the cut falls exponentially toward it, and grows linearly away.
-        moved = free.at[0].set(cut + unit * jax.nn.softplus(free[0]))
-        return jnp.where(entry == 0, moved, moved[::-1])
+        return jnp.where(own, cut + unit * jax.nn.softplus(free), free)
 
     def log_density(eta: Array, cut: Array, free: Array) -> Array:
-        stretch = jnp.log(abs(unit)) + jax.nn.log_sigmoid(free[0])
+        stretch = jnp.log(abs(unit)) + jax.nn.log_sigmoid(free.sum(where=own))
         return kernel.log_density(kind, eta)(point(cut, free)) + stretch
 
     density = Partial(log_density, eta, cut)
-    peak = find_peak(lax.stop_gradient(density), centre.at[0].set(0), rough=True)
+    peak = find_peak(lax.stop_gradient(density), jnp.where(own, 0, centre), rough=True)
     matters = peak.value - omega > _NEGLIGIBLE
     noise = kernel.noise_at(kind, eta, point(cut, peak.point))
     found = integrate_peak(
-        density, peak._replace(found=peak.found & matters), lambda _: jnp.ones(()), noise
+        density,
+        peak._replace(found=peak.found & matters),
+        lambda _: jnp.ones(()),
+        noise,
+        kernel.outer(kind),
     )
     return jnp.where(
         matters | jnp.isnan(omega), jnp.minimum(jnp.exp(found.log_total - omega), 1), 0.0

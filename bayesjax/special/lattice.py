@@ -53,7 +53,7 @@ class _Sums(NamedTuple):
 
 
 def integrate_peak(
-    log_density: Partial, peak: Peak, function: Callable[[Array], Any], noise: Array | float = 0.0
+    log_density: Partial, peak: Peak, function: Callable[[Array], Any], noise: Array, outer: int
 ) -> Integral:
     """The integral, to about 1e-11, with the mean of `function`. Forward derivatives pass.
 
@@ -62,13 +62,15 @@ def integrate_peak(
         peak: where it is highest.
         function: from a point to arrays. The first, which must be a scalar, must converge too.
         noise: the rounding error in the log density.
+        outer: the coordinate that each row of nodes holds fixed. One that sets the other's scale
+            serves best.
     """
     size, eps = len(peak.point), jnp.finfo(peak.point.dtype).eps
     # Each halving of the spacing squares the error.
     tolerance = eps**0.4 + lax.stop_gradient(noise)
 
     def add(sums: _Sums) -> _Sums:
-        points, weights = _nodes(log_density, peak, sums.reach, _shift(sums.shifts, size))
+        points, weights = _nodes(log_density, peak, sums.reach, _shift(sums.shifts, size), outer)
 
         def summed(values: Array) -> Array:
             counted = (weights.ravel() > 0).reshape(-1, *[1] * (values.ndim - 1))
@@ -108,7 +110,9 @@ def integrate_peak(
     return Integral(peak.value + jnp.log(total / end.shifts), means, end.reach, end.ceiling)
 
 
-def draw_from_peak(key: Array, log_density: Partial, peak: Peak, integral: Integral) -> Array:
+def draw_from_peak(
+    key: Array, log_density: Partial, peak: Peak, integral: Integral, outer: int
+) -> Array:
     """One point with that density.
 
     A node of a randomly shifted lattice, chosen by its weight, has the right density once the
@@ -118,7 +122,7 @@ def draw_from_peak(key: Array, log_density: Partial, peak: Peak, integral: Integ
     def attempt(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         key, now = jax.random.split(state[0])
         chances = jax.random.uniform(now, (len(peak.point) + 1,))
-        points, weights = _nodes(log_density, peak, integral.reach, chances[1:])
+        points, weights = _nodes(log_density, peak, integral.reach, chances[1:], outer)
         ends, mark = weights.ravel().cumsum(), chances[0] * integral.ceiling * 1.02
         return key, points[(ends > mark).argmax()], ends[-1] <= mark
 
@@ -132,8 +136,15 @@ def _shift(count: Array, size: int) -> Array:
     return 0.5 ** np.arange(1, len(bits) + 1) @ ((count >> bits) & 1)
 
 
-def _nodes(log_density: Partial, peak: Peak, reach: Array, shift: Array) -> tuple[Array, Array]:
+def _nodes(
+    log_density: Partial, peak: Peak, reach: Array, shift: Array, outer: int
+) -> tuple[Array, Array]:
     """The points of one lattice in a list, and their weights, relative to the peak, on a grid."""
+    if outer:
+        mirrored = Partial(lambda function, point: function(point[::-1]), log_density)
+        peak = peak._replace(point=peak.point[::-1], spread=peak.spread[::-1, ::-1])
+        points, weights = _nodes(mirrored, peak, reach, shift, 0)
+        return points[:, ::-1], weights
     spacing = reach.sum(1, keepdims=True) / SIDE
     even = (jnp.arange(SIDE)[None] + shift[:, None]) * spacing - reach[:, :1]
     scores, widths = _STRETCH * jnp.sinh(even), _STRETCH * jnp.cosh(even) * spacing
