@@ -3,8 +3,9 @@ VENV ?= .venv
 # Further requirements for a new environment, such as PINS='jax==0.10.0'.
 PINS ?=
 EXAMPLES = ab_test bandit change_points coin new_york two_tables stock_order flights_hierarchy
+CORE_TESTS = compilation docs draws evidence_accuracy multivariate pytree sites special statistics
 
-.PHONY: demo examples test lint bench
+.PHONY: demo examples test test-core lint bench
 
 demo: $(VENV)/installed-examples
 	$(VENV)/bin/python examples/flights.py
@@ -15,6 +16,10 @@ examples: $(VENV)/installed-examples
 
 test: $(VENV)/installed-test
 	$(VENV)/bin/python -m pytest -q -n auto
+
+# The part that leans most on JAX's and NumPyro's own behaviour, for checking another version.
+test-core: $(VENV)/installed-test
+	$(VENV)/bin/python -m pytest -q -n auto bayesjax $(CORE_TESTS:%=tests/test_%.py)
 
 lint: $(VENV)/installed-lint
 	$(VENV)/bin/ruff check .

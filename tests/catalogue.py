@@ -188,8 +188,8 @@ CASES = {
     "weibull": Case(
         bj.WeibullModel(bj.Gamma(5.0, 4.0)),
         lambda rng, n: _lifetimes(rng, n) | {"shape": rng.uniform(1.2, 1.8, n)},
-        lambda rate, shape, **row: _censored(
-            stats.weibull_min(shape, scale=rate ** (-1 / shape)), **row
+        lambda rate, x, shape, **row: _censored(
+            stats.weibull_min(shape, scale=rate ** (-1 / shape)), x, **row
         ),
         -0.1,
         {"shape": 1.5},

@@ -306,3 +306,13 @@ def test_a_part_of_the_sweep(seed):
 def test_bad_options(options, error, message):
     with pytest.raises(error, match=message):
         bj.fit(BINOMIAL, STATS, **options)
+
+
+def test_a_function_sees_the_values_that_its_closure_has_now():
+    def build(log_beta):
+        return bj.BinomialModel(bj.Beta(alpha, jnp.exp(log_beta)))
+
+    betas = []
+    for alpha in (1.0, 4.0):  # noqa: B007 (`build` reads it)
+        betas.append(bj.fit(build, STATS, params=0.0).params)
+    assert betas[1] > betas[0] + 1

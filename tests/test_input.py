@@ -162,8 +162,16 @@ ERRORS = [
     (lambda: NORMAL_MEAN.statistics(1.0, scale=0), ValueError, "scale must be positive"),
     (lambda: bj.NormalMeanModel(bj.Normal(0, 1)).condition(1.0), TypeError, "needs scale="),
     (lambda: CASES["multinomial"].model.statistics([1, 2]), ValueError, r"shape \(3,\)"),
-    (lambda: bj.PoissonModel(bj.Beta(1, 1)), TypeError, "must be a Gamma, not Beta"),
-    (lambda: bj.NormalPrecisionModel(bj.Gamma(1, 1), None), TypeError, "known mean"),
+    (
+        lambda: bj.PoissonModel(bj.Beta(1, 1)),
+        TypeError,
+        "must be a Gamma, or a Mixture of them, not Beta",
+    ),
+    (
+        lambda: bj.NormalPrecisionModel(bj.Gamma(1, 1), None),
+        TypeError,
+        "loc must be a known constant",
+    ),
     (lambda: BERNOULLI.statistics(ROWS, axis=0.0), TypeError, "axis must be an integer"),
     (lambda: POISSON.statistics(10**400), ValueError, "too large for a float"),
     (lambda: NORMAL_MEAN.statistics(1e200), ValueError, "with a finite square"),

@@ -62,7 +62,7 @@ def test_float32_counts_exactly_and_refuses_what_does_not_fit():
 def test_float32_accuracy():
     run(
         """
-        import numpy as np, bayesjax as bj
+        import numpy as np, pytest, bayesjax as bj
         from bayesjax.testing import check_model
         from tests import oracles
         from tests.catalogue import CASES
@@ -86,7 +86,8 @@ def test_float32_accuracy():
         result = bj.fit(model, model.statistics([1, 9, 3, 15, 0, 6], trials=20, axis=()))
         assert result.converged and not result.at_boundary
         np.testing.assert_allclose(result.model.belief.alpha, 0.68983, 1e-3)
-        assert bj.fit(model, model.statistics([5, 5, 5], trials=10, axis=())).at_boundary
+        with pytest.warns(bj.BoundaryWarning):
+            bj.fit(model, model.statistics([5, 5, 5], trials=10, axis=()))
         noise = 1 / rng.gamma(3, 1, 50_000)
         x = rng.normal(rng.normal(0, np.sqrt(2 * noise)), np.sqrt(noise), (5, len(noise)))
         result = bj.fit(normal, normal.statistics(x, axis=0))

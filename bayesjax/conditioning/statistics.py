@@ -249,7 +249,9 @@ def _moment_schema(schema: Schema) -> Schema:
             variance = jnp.broadcast_to(variance, rows + 2 * schema.event_shape).reshape(
                 *rows, size, size
             )
-            variance = jnp.pad(variance, [(0, 0)] * len(rows) + 2 * [(schema.width - size, 0)])
+            variance = jnp.pad(
+                variance, [(0, 0)] * len(rows) + 2 * [(means["value"].shape[-1] - size, 0)]
+            )
         return means | {"m2": pad_axes(jnp.asarray(means["count"]), jnp.ndim(variance)) * variance}
 
     def base_terms(x: Array, variance: Any = None, log_base: Any = None, **columns: Any) -> Any:

@@ -12,11 +12,13 @@ from numpyro.distributions import constraints, transforms
 
 from bayesjax._core.arrays import Data, Shape
 from bayesjax.families import Dirichlet, HurdleBelief
+from bayesjax.general import ConjugatePrior
 from bayesjax.laws import Law
 
 
-def constraint_of(low: Any, high: Any, discrete: bool = False) -> constraints.Constraint:
+def constraint_of(bounds: Any, discrete: bool = False) -> constraints.Constraint:
     """NumPyro's name for the numbers between a law's bounds."""
+    low, high = bounds
     open_below, open_above = (isinstance(end, float) and math.isinf(end) for end in (low, high))
     from_zero = isinstance(low, int | float) and low == 0
     if discrete:
@@ -46,9 +48,9 @@ def _pieces(belief: Any) -> list[tuple[Shape, constraints.Constraint]]:
     if isinstance(plain, Dirichlet):
         return [(shapes[0], constraints.simplex)]
     if shapes == [()]:
-        return [((), constraint_of(*belief.bounds, belief.is_discrete))]
-    if hasattr(plain, "domain"):
-        return [((), constraint_of(*ends)) for ends in np.asarray(plain.domain, float).tolist()]
+        return [((), constraint_of(belief.bounds, belief.is_discrete))]
+    if isinstance(plain, ConjugatePrior):
+        return [((), constraint_of(ends)) for ends in np.asarray(plain.domain, float).tolist()]
     by_rank = constraints.positive, constraints.real_vector, constraints.positive_definite
     first = constraints.real if shapes[0] == () else by_rank[len(shapes[0])]
     return [(shapes[0], first), *((shape, by_rank[len(shape)]) for shape in shapes[1:])]

@@ -38,7 +38,7 @@ class Predictive(dist.Distribution):
         law = self._law
         if law.event_shape and "trials" in self.columns:
             return constraints.multinomial(law.bounds[1])
-        each = constraint_of(*law.bounds, law.is_discrete)
+        each = constraint_of(law.bounds, law.is_discrete)
         return constraints.independent(each, len(law.event_shape)) if law.event_shape else each
 
     @property

@@ -32,7 +32,7 @@ class Equations(NamedTuple):
         return cls(moments.count, moments.m2, moments.centre + moments.offset)
 
     def solved(self, root: Array, loc: Array) -> Solution:
-        """Together with a prior of this mean and root of its precision. `x` is relative to `loc`."""
+        """With a prior of this mean and root of its precision. `x` is relative to `loc`."""
         parts = root, self.products, self.row, self.count, self._shift(loc)
         return map_batch(least_squares, self.count.ndim, *parts, cost=root.shape[-1] ** 2)
 

@@ -37,7 +37,7 @@ from bayesjax.special.random import normal
 
 
 class Scatter(NamedTuple):
-    """For the likelihood |Λ|^(count / 2) · exp(−tr(Λ·S) / 2), where S = m2 + weight · gap · gapᵀ."""
+    """For the likelihood |Λ|^(count / 2) · exp(−tr(Λ·S) / 2), S = m2 + weight · gap · gapᵀ."""
 
     count: Array  # type: ignore[assignment]
     m2: Array

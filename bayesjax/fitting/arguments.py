@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.tree_util import Partial
+from jax.flatten_util import ravel_pytree
 
 from bayesjax._core.arrays import Data, as_array, is_traced
 from bayesjax._core.checks import (
@@ -22,15 +22,20 @@ from bayesjax._core.checks import (
 from bayesjax.families import Beta, Gamma
 from bayesjax.fitting.objective import Groups
 from bayesjax.fitting.regression import Regression
-from bayesjax.fitting.spaces import Fields, Function
+from bayesjax.fitting.spaces import Fields, Function, compiled_anew
 from bayesjax.models import Model
 from bayesjax.statistics import Statistics
 
 
 def checked_groups(
-    model: Any, stats: Statistics, weights: Data, covariates: Any, params: Any
-) -> tuple[Groups, bool]:
-    """The groups on one axis, and whether anything is traced. If not, they are NumPy arrays."""
+    model: Any,
+    stats: Statistics,
+    weights: Data,
+    covariates: Any,
+    params: Any,
+    segments: Data = None,
+) -> tuple[Groups, tuple[int, ...], bool]:
+    """The groups on one axis, their shape, and whether any is traced. If not, NumPy holds them."""
     if not isinstance(stats, Statistics):
         raise TypeError(
             f"stats must come from a model's statistics(), not be a {type(stats).__name__}."
@@ -43,7 +48,7 @@ def checked_groups(
         weights = checked_argument("weights", weights, NON_NEGATIVE)
         if weights.shape != shape:
             raise ValueError(
-                f"weights must have one value for each group, in shape {shape}, not {weights.shape}."
+                f"weights needs one value for each group, in shape {shape}, not {weights.shape}."
             )
     if covariates is not None:
         whole = isinstance(model, Model) or not isinstance(covariates, dict | tuple)
@@ -57,21 +62,20 @@ def checked_groups(
     groups = Groups(
         stats if stats.batch_shape == shape else stats.expand(shape), weights, covariates
     )
-    traced = any(
-        map(
-            is_traced,
-            jax.tree.leaves((groups, params, model if isinstance(model, Model) else None)),
-        )
-    )
-    xp = jnp if traced else np
-    return jax.tree.map(lambda x: xp.asarray(x).reshape(-1, *x.shape[len(shape) :]), groups), traced
+    xp = jnp if any(map(is_traced, jax.tree.leaves((groups, params, segments)))) else np
+    groups = jax.tree.map(lambda x: xp.asarray(x).reshape(-1, *x.shape[len(shape) :]), groups)
+    if callable(model) and not isinstance(model, type) and params is not None:
+        # A function may close over traced values, which show only in what it builds.
+        model = _built(model, groups, params)
+    traced = xp is jnp or any(map(is_traced, jax.tree.leaves(model)))
+    return jax.tree.map(jnp.asarray, groups) if traced else groups, shape, traced
 
 
 def _covariate(value: Data, shape: tuple[int, ...]) -> Any:
     array = as_array("covariates", value)
     if array.shape[: len(shape)] != shape:
         raise ValueError(
-            f"covariates must have a row for each group, in shape {shape}, but have shape {array.shape}."
+            f"covariates needs a row for each group, in shape {shape}, not {array.shape}."
         )
     # Whole numbers stay so, for they may index a table.
     return array if array.dtype.kind in "iu" else checked_argument("covariates", array, REAL)
@@ -91,9 +95,10 @@ def space_for(
             )
         if fixed or free:
             raise TypeError(
-                "fixed= and free= name a model's fields. With a function, params= holds what is fitted."
+                "fixed= and free= name a model's fields. A function's params= are all fitted."
             )
-        return _function_space(model, groups, params)
+        params = _checked_params(params)
+        return Function(compiled_anew(model), params, np.ones(ravel_pytree(params)[0].size))
     if params is not None:
         raise TypeError("params= goes with a function from them to a model, not with a model.")
     model.check_statistics(groups.stats)
@@ -112,7 +117,7 @@ def space_for(
     table = groups.covariates
     if table.ndim != 2:
         raise ValueError(
-            f"covariates must have one last axis of columns, but each group's have shape {table.shape[1:]}."
+            f"covariates needs one last axis of columns, but a group's are {table.shape[1:]}."
         )
     spread = table.std(0)
     return Regression(
@@ -122,19 +127,21 @@ def space_for(
     )
 
 
-def _function_space(build: Callable[..., Any], groups: Groups, params: Any) -> Function:
+def _checked_params(params: Any) -> Any:
     params = jax.tree.map(lambda value: checked("params", value, FINITE), params)
-    size = sum(leaf.size for leaf in jax.tree.leaves(params))
-    if not size:
+    if not sum(leaf.size for leaf in jax.tree.leaves(params)):
         raise ValueError("params= holds nothing to fit.")
-    space = Function(Partial(build), params, np.ones(size))
-    first = space.model_for(params, groups.covariates)
-    if not isinstance(first, Model):
+    return params
+
+
+def _built(build: Callable[..., Any], groups: Groups, params: Any) -> Model:
+    model = Function(build, None, None).model_for(_checked_params(params), groups.covariates)
+    if not isinstance(model, Model):
         raise TypeError(
-            f"The function must return a model, such as BinomialModel(belief), not {first!r}."
+            f"The function must return a model, such as BinomialModel(belief), not {model!r}."
         )
-    first.check_statistics(groups.stats)
-    return space
+    model.check_statistics(groups.stats)
+    return model
 
 
 def checked_segments(

@@ -88,7 +88,7 @@ def compare_models(models: Mapping[str, Model], x: Data, **options: Data) -> Com
         for column in options.keys() - model.schema.columns.keys():
             if any(column in other.schema.past_only for other in models.values()):
                 raise TypeError(
-                    f"{column}= changes what was observed, but the model {name!r} has no such column."
+                    f"{column}= changes what was observed, but {name!r} has no such column."
                 )
         own = {
             k: value for k, value in options.items() if k in _POOLING or k in model.schema.columns

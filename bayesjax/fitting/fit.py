@@ -6,11 +6,12 @@ from typing import Any
 
 import jax
 
-from bayesjax._core.arrays import Data
+from bayesjax._core.arrays import Data, Shape
 from bayesjax.fitting import newton, optimizers
 from bayesjax.fitting.arguments import checked_groups, checked_segments, space_for
 from bayesjax.fitting.curvature import Unknown
 from bayesjax.fitting.hyperpriors import checked_hyperprior
+from bayesjax.fitting.objective import Groups
 from bayesjax.fitting.result import FitResult, alone, of_statistics, reported
 from bayesjax.fitting.search import Task, concluded, searching
 from bayesjax.fitting.spaces import Fields
@@ -74,46 +75,38 @@ def fit(
         0.0404 True False
     """
     weak, hyperprior = checked_hyperprior(hyperprior)
-    groups, traced = checked_groups(model, stats, weights, covariates, (params, segments))
-    shape = stats.batch_shape or getattr(model, "batch_shape", ())
+    groups, shape, traced = checked_groups(model, stats, weights, covariates, params, segments)
     if traced:
         groups = never_differentiated(groups, "A fit has no derivative in its data.")
     with searching(traced):
         space = space_for(model, groups, params, fixed, free)
         if segments is None and num_segments is None:
-            task = whole_task(
-                space, weak, hyperprior, groups, traced, in_one_piece=optimizer is not None
-            )
+            task = whole_task(space, weak, hyperprior, groups, traced, optimizer is not None)
         else:
-            if (
-                optimizer is not None
-                or groups.covariates is not None
-                or not isinstance(space, Fields)
-            ):
-                raise TypeError(
-                    "segments= fits a model's own fields by Newton's method. It does not combine "
-                    "with a function, covariates=, optimizer= or a constant for each group."
-                )
-            task = segment_task(
-                space,
-                weak,
-                hyperprior,
-                groups,
-                *checked_segments(segments, num_segments, shape, traced),
-            )
-        found, has_data = (
-            of_statistics(searched(task, optimizer, max_steps), stats),
-            task.totals.groups > 0,
+            _require_plain(space, groups, optimizer)
+            ids, count = checked_segments(segments, num_segments, shape, traced)
+            task = segment_task(space, weak, hyperprior, groups, ids, count)
+        found = of_statistics(searched(task, optimizer, max_steps), stats)
+        result = alone(found) if segments is None else jax.device_put(found)
+        result = result._replace(model=fitted_model(space, result.params, groups, shape))
+    return reported(result, task.totals.groups.reshape(result.converged.shape) > 0, allow_failure)
+
+
+def _require_plain(space: Any, groups: Groups, optimizer: Any) -> None:
+    if optimizer is not None or groups.covariates is not None or not isinstance(space, Fields):
+        raise TypeError(
+            "segments= fits a model's own fields by Newton's method. It does not combine with a "
+            "function, covariates=, optimizer= or a constant for each group."
         )
-        result, has_data = (
-            (alone(found), has_data[0]) if segments is None else (jax.device_put(found), has_data)
-        )
-        fitted = space.model_for(result.params, groups.covariates)
-        if groups.covariates is not None and fitted.batch_shape != shape and fitted.batch_shape:
-            fitted = fitted.reshape(shape)._replace(
-                belief=fitted.belief.reshape(shape) if fitted.belief.batch_shape else fitted.belief
-            )
-    return reported(result._replace(model=fitted), has_data, allow_failure)
+
+
+def fitted_model(space: Any, params: Any, groups: Groups, shape: Shape) -> Any:
+    """The model of `params`. What differs between the groups takes their original `shape`."""
+    model = space.model_for(params, jax.device_put(groups.covariates))
+    if groups.covariates is None or len(shape) == 1 or not model.batch_shape:
+        return model
+    shaped = model.reshape(shape)
+    return shaped if model.belief.batch_shape else shaped._replace(belief=model.belief)
 
 
 def searched(task: Task, optimizer: Any, max_steps: int | None) -> FitResult:
@@ -121,11 +114,8 @@ def searched(task: Task, optimizer: Any, max_steps: int | None) -> FitResult:
     if max_steps is not None and operator.index(max_steps) < 0:
         raise ValueError(f"max_steps must not be negative, but is {max_steps}.")
     problem = task.problem
-    data = (
-        next(iter(problem.read()))
-        if getattr(problem.space, "names", None) and problem.space.names.profiled
-        else None
-    )
+    profiles = isinstance(problem.space, Fields) and problem.space.names.profiled
+    data = next(iter(problem.read())) if profiles else None
     if optimizer is None and task.curvature is not Unknown:
         return concluded(
             task, task.climbed(newton.MAX_STEPS if max_steps is None else max_steps), data

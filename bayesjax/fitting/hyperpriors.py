@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from jax.tree_util import Partial
 
 from bayesjax.fitting.objective import Local
+from bayesjax.fitting.spaces import compiled_anew
 
 _WEAK_SPREAD = 3.0
 
@@ -47,9 +47,9 @@ class Penalty(NamedTuple):
 def checked_hyperprior(hyperprior: Any) -> tuple[bool, Any]:
     """Whether it is the weak one, and if it is a function, that as a pytree."""
     if callable(hyperprior):
-        return False, Partial(hyperprior)
+        return False, compiled_anew(hyperprior)
     if hyperprior is None or (isinstance(hyperprior, str) and hyperprior == "weak"):
         return hyperprior is not None, None
     raise TypeError(
-        f'hyperprior must be "weak" or a function from the parameters to a log density, not {hyperprior!r}.'
+        f'hyperprior must be "weak" or a function that gives a log density, not {hyperprior!r}.'
     )

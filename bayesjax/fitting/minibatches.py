@@ -75,7 +75,7 @@ def fit_minibatches(
             stats, covariates = batch if isinstance(batch, tuple) else (batch, None)
             if isinstance(stats, Statistics) and 0 in stats.batch_shape:
                 continue
-            groups, traced = checked_groups(model, stats, None, covariates, params)
+            groups, _, traced = checked_groups(model, stats, None, covariates, params)
             if traced or isinstance(groups.covariates, Model):
                 raise TypeError("fit_minibatches runs outside jit, on a model with no batch shape.")
             yield groups
@@ -92,12 +92,13 @@ def fit_minibatches(
             yield from in_pieces(groups, type(groups.stats))
 
     with bar, np.errstate(all="ignore"):
-        first, totals = None, []
+        first, space, totals = None, None, []
         for groups in each_batch():
             own = space_for(model, groups, params, fixed, free)
-            totals.append(measured(own, in_pieces(groups, type(groups.stats)), groups))
-            if first is None and totals[-1].groups:
-                first, space = groups, own
+            # The first space with data serves for all, so that its kernels do.
+            space = own if first is None else space
+            totals.append(measured(space, in_pieces(groups, type(groups.stats)), groups))
+            first = groups if first is None and totals[-1].groups else first
         if first is None:
             raise ValueError("Every batch is empty, so there are no data to fit a prior to.")
         require_smooth(space)

@@ -12,7 +12,7 @@ from bayesjax.families import Beta, Gamma
 
 
 class PriorRegression(NamedTuple):
-    """The logit of a Beta's mean, or the log of a Gamma's, is intercept + covariates · coefficients.
+    """The logit or log of a prior's mean is intercept + covariates · coefficients.
 
     Attributes:
         strength: alpha + beta, or the Gamma's concentration, which all groups share.

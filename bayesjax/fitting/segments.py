@@ -92,15 +92,11 @@ def segmented(
     by_tile = _in_pieces(_totals, (space.model,), tiles, len(tile))
     free, is_log = _in_pieces(_starts, (space,), sample, count)
     if xp is np:
-        totals = Totals(
-            *(np.add.reduceat(x, first[:-1]) for x in by_tile[:3]),
-            np.maximum.reduceat(by_tile.largest, first[:-1]),
-        )
+        sums = [np.add.reduceat(part, first[:-1]) for part in by_tile]
+        totals = Totals(*sums)._replace(largest=np.maximum.reduceat(by_tile.largest, first[:-1]))
     else:
-        totals = Totals(
-            *(jax.ops.segment_sum(x, owner, count) for x in by_tile[:3]),
-            jax.ops.segment_max(by_tile.largest, owner, count),
-        )
+        totals = jax.tree.map(lambda part: jax.ops.segment_sum(part, owner, count), by_tile)
+        totals = totals._replace(largest=jax.ops.segment_max(by_tile.largest, owner, count))
     return Segments(space, hyperprior, tiles, first, owner, free.shape[1]), totals, free, is_log[0]
 
 

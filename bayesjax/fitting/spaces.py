@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
+from jax.tree_util import Partial
 
 from bayesjax._core.pytree import Batched
 from bayesjax.fitting.objective import Compressed
@@ -91,7 +92,7 @@ class Function(NamedTuple):
 
     build: Callable[..., Any]
     start: Any
-    unit: Array
+    unit: Any
 
     def params_at(self, x: Array, data: Any = None) -> Any:
         start, unravel = ravel_pytree(self.start)
@@ -99,6 +100,11 @@ class Function(NamedTuple):
 
     def model_for(self, params: Any, covariates: Any) -> Any:
         return self.build(params) if covariates is None else self.build(params, covariates)
+
+
+def compiled_anew(function: Callable[..., Any]) -> Partial:
+    """A user's function as a pytree. A cached kernel would keep the old values of its globals."""
+    return Partial(lambda *arguments: function(*arguments))
 
 
 def searchable(owner: Batched, prefix: str = "") -> Iterator[str]:
@@ -115,7 +121,7 @@ def _over_components(function: Callable[..., Any], owner: Batched, name: str) ->
 
 
 def _to_free(owner: Any, paths: frozenset[str], prefix: str = "") -> dict[str, tuple[Array, Any]]:
-    found = {}
+    found: dict[str, tuple[Array, Any]] = {}
     for name, value in vars(owner).items():
         path = prefix + name
         if any(other.startswith(f"{path}.") for other in paths):

@@ -40,7 +40,9 @@ def in_pieces(groups: Groups, purpose: Any, whole: bool = False) -> list[Groups]
         pieces(groups[:2], rows, length),
         pieces(groups.covariates, rows, length, "edge"),
     )
-    return [Groups(*own, covariates) for own, covariates in zip(counted, known, strict=True)]
+    return [
+        Groups(own[0], own[1], covariates) for own, covariates in zip(counted, known, strict=True)
+    ]
 
 
 @jax.jit

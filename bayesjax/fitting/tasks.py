@@ -41,41 +41,39 @@ def whole_task(
     in_one_piece: bool = False,
 ) -> Task:
     """One prior for all the groups."""
-    xp = jnp if traced else np
-    closed_over = isinstance(space, Function) and (
+    indivisible = isinstance(space, Function) and (
         groups.covariates is None or len(space.unit) > MAX_DENSE
     )
-    parts = (
-        [groups] if traced or in_one_piece or closed_over else in_pieces(groups, type(groups.stats))
-    )
+    as_given = traced or indivisible
+    parts = [groups] if as_given or in_one_piece else in_pieces(groups, type(groups.stats))
     # The totals are computed while the groups are compressed.
-    pending = [_at_start(totals_of, space, part) for part in parts]
-    terms = (
-        compressed(space.model_for(space.model, groups.covariates), groups, traced)
-        if _compresses(space, traced)
-        else None
-    )
-    totals = _gathered(pending, [groups])
-    sample, rows = groups, len(groups.stats)
-    if not traced and not closed_over:
-        full = rows <= _SAMPLE or (groups.weights is None and totals.groups == rows)
-        occupied = None if full else np.flatnonzero(_sizes(space, parts))
-        chosen = spread_sample(rows if occupied is None else len(occupied), _SAMPLE)
-        if rows > _SAMPLE and len(chosen):
-            sample = jax.tree.map(
-                operator.itemgetter(chosen if occupied is None else occupied[chosen]), groups
-            )
-        sample = in_pieces(sample, type(groups.stats), whole=True)[0]
-
-    data: list[Any] = parts
-    if terms is not None:
-        data = [Compressed(terms, *totals[:3])]
+    pending, terms = [_at_start(totals_of, space, part) for part in parts], None
+    if _compresses(space, traced):
+        terms = compressed(space.model_for(space.model, groups.covariates), groups, traced)
     else:
         require_smooth(space)
-    task = task_from(Whole(space, hyperprior, lambda: data), totals, sample, weak, xp)
-    if data is parts and len(parts) > 1 and rows > 8 * _SAMPLE and totals.groups:
+    totals = _gathered(pending, [groups])
+    sample = groups if as_given else _sample(space, groups, parts, totals)
+
+    data = parts if terms is None else [Compressed(terms, *totals[:3])]
+    task = task_from(
+        Whole(space, hyperprior, lambda: data), totals, sample, weak, jnp if traced else np
+    )
+    if len(data) > 1 and len(groups.stats) > 8 * _SAMPLE and totals.groups:
         return _scouted(task, sample)
     return task
+
+
+def _sample(space: Any, groups: Groups, parts: list[Groups], totals: Totals) -> Groups:
+    """Groups with data, spread over all of them, in one piece."""
+    rows = len(groups.stats)
+    if rows > _SAMPLE and totals.groups:
+        chosen = spread_sample(rows, _SAMPLE)
+        if groups.weights is not None or totals.groups < rows:
+            occupied = np.flatnonzero(_sizes(space, parts))
+            chosen = occupied[spread_sample(len(occupied), _SAMPLE)]
+        groups = jax.tree.map(operator.itemgetter(chosen), groups)
+    return in_pieces(groups, type(groups.stats), whole=True)[0]
 
 
 def segment_task(
@@ -188,7 +186,8 @@ def _scouted(task: Task, sample: Groups) -> Task:
     """Starts at each distinct optimum of a sample, if it is a peak, and otherwise where it was."""
     small = task._replace(problem=task.problem._replace(read=lambda: [sample]))
     scouts = with_totals(small, measured(task.problem.space, [sample])).climbed(newton.MAX_STEPS)
-    loss, kept = scouts.local.loss, []
+    loss = scouts.local.loss
+    kept: list[Any] = []
     for index in np.flatnonzero(scouts.converged) if scouts.converged.any() else range(len(loss)):
         if not any(abs(loss[index] - loss[other]) < 1e-3 for other in kept):
             kept.append(index)

@@ -80,7 +80,12 @@ class Marginal(Inverted):
             return self._own(
                 [
                     chart.free(
-                        self._own([value if i == j else chart.bound(0.0) for j in range(len(own))])
+                        self._own(
+                            [
+                                value if i == j else chart.bound(jnp.zeros(()))
+                                for j in range(len(own))
+                            ]
+                        )
                     )
                     for i, chart in enumerate(own)
                 ]

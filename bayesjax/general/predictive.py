@@ -18,7 +18,9 @@ from bayesjax.special import forward_differentiated, map_each
 def averaged_likelihood(belief: Any, columns: dict[str, Array]) -> Law:
     """The predictive of a `ConjugatePrior`, given the new row's columns."""
     known = (
-        jnp.stack(jnp.broadcast_arrays(*map(columns.get, belief.columns)), -1) if columns else None
+        jnp.stack(jnp.broadcast_arrays(*(columns[name] for name in belief.columns)), -1)
+        if columns
+        else None
     )
     return (_Counts if belief.discrete else _Reals).unchecked(belief=belief, known=known)
 
@@ -27,7 +29,7 @@ def likelihood_at(kind: Any, theta: Array, columns: dict[str, Array]) -> Any:
     """The distribution of x for one θ."""
     if kind.distribution is None:
         raise NotImplementedError(
-            f"{kind.__name__} does not define distribution(theta), so its predictive has only log_prob."
+            f"{kind.__name__} has no distribution(theta), so its predictive has only log_prob."
         )
     return kind.distribution(theta.reshape(kind.theta_shape), **columns)
 
@@ -120,7 +122,8 @@ class _Reals(_Averaged, Inverted):
 
 
 class _Counts(_Averaged, Discrete):
-    _count_tail = _Averaged._averaged_tail
+    def _count_tail(self, count: Array, upper: Array) -> Array:
+        return self._averaged_tail(count, upper)
 
     def _rough_quantile(self, p: Array, upper: Array) -> Array:
         return self._typical()[0]

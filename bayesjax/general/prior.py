@@ -128,7 +128,7 @@ class ConjugatePrior(Family):
         return self.theta_shape
 
     @property
-    def bounds(self) -> tuple[float, float]:
+    def bounds(self) -> Any:
         return super().bounds if self.theta_shape else tuple(*kernel.intervals(self))
 
     @property
@@ -181,7 +181,7 @@ class ConjugatePrior(Family):
                 kernel.peak_of(kind, self._replace(moments=moments)._eta, rough=False).point
             ),
             moments_at,
-            lambda _: np.isfinite(kernel.intervals(kind)).any(1),
+            lambda _: np.isfinite(kernel.intervals(kind)).sum(1) > 0,
         )
 
     @classmethod
@@ -328,7 +328,7 @@ class ConjugatePrior(Family):
     def starting_points(self, increment: Increment) -> Self:
         # A trace of this belief keeps the pooled moments proper when the data are all extreme.
         pooled = self._replace(strength=jnp.array(0.01)).absorb(
-            tuple(part.sum(0) for part in increment)
+            jax.tree.map(lambda part: part.sum(0), increment)
         )
         typical = typical_size(increment[0])
         return pooled.expand(3)._replace(strength=jnp.array([1, 2 * typical, 100 * typical]))

@@ -71,7 +71,7 @@ def _tail(law: Circular, value: Array, upper: Array) -> Array:
     end = lax.stop_gradient(2 * jnp.arcsin(jnp.sqrt(jnp.minimum(far, 1))))
     nodes, weights = np.polynomial.legendre.leggauss(_NODES)
 
-    def density(node: Array) -> Array:
+    def density(node: Any) -> Array:
         return jnp.exp(law._log_density_at(jnp.sin((start + (end - start) * node) / 2) ** 2))
 
     beyond = jnp.tensordot(weights / 2, jax.vmap(density)((nodes + 1) / 2), 1) * (end - start)

@@ -93,7 +93,8 @@ class _MixedReals(Mixed, Inverted):
 
 
 class _MixedCounts(Mixed, Discrete):
-    _count_tail = Mixed._mixed_tail
+    def _count_tail(self, count: Array, upper: Array) -> Array:
+        return self._mixed_tail(count, upper)
 
     def _each(self, function: Callable[[Any, Array], Array], argument: Array) -> Array:
         return self._broadcast(function, argument)

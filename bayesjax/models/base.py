@@ -61,7 +61,7 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         self._require_family(belief)
         for name, value in constants.items():
             if value is None:
-                raise TypeError(f"{name} must be the known {name} of the data, not None.")
+                raise TypeError(f"{name} must be a known constant of the data, not None.")
         own = {
             name: checked(name, value, self.fields[name].support)
             for name, value in constants.items()
@@ -224,7 +224,11 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         """
         from bayesjax.distributions import Predictive
 
-        return Predictive(self, self._checked_future(columns))
+        known = self._checked_future(columns)
+        shape = self._shape_with(known)
+        # `vmap` needs one batch shape, but a copy of a matrix for each new row would be too large.
+        model = self if self.has_own_density else self.expand(shape)
+        return Predictive(model, self.future_schema.broadcast(known, shape))
 
     def sample_data(self, key: Array, n: int, **columns: Data) -> Array:
         """A simulated data set for each belief: `n` rows that share one draw of the parameter.

@@ -94,7 +94,8 @@ def _schema(kind: Any) -> Schema:
         allowed = np.asarray(allowed).reshape(len(tried), -1).all(1)
     if not allowed.any():
         raise ValueError(
-            f"The features or log_base of {kind.__name__} are not finite at any of x = {tried}. Set its support."
+            f"The features or log_base of {kind.__name__} are not finite at any of "
+            f"x = {tried}. Set its support."
         )
     form = "a whole number" if kind.discrete else "a number"
     data = Support(
@@ -114,7 +115,7 @@ def _schema(kind: Any) -> Schema:
 class ExponentialFamilyModel(Model[ConjugatePrior, ExponentialFamilyStatistics]):
     """p(x | θ) = ν(x) · exp(θ · φ(x) − Φ(θ)), as the belief's subclass of `ConjugatePrior` says."""
 
-    family: Any = ConjugatePrior
+    family = ConjugatePrior
 
     @property
     def schema(self) -> Schema:
@@ -133,7 +134,7 @@ class ExponentialFamilyModel(Model[ConjugatePrior, ExponentialFamilyStatistics])
         columns: dict[str, Array],
         *others: Any,
     ) -> Array:
-        kind = type(self.belief.unmixed)
+        kind: Any = type(self.belief.unmixed)
         each = jax.vmap(
             lambda theta, known, *rest: function(likelihood_at(kind, theta, known), *rest) * 1.0
         )

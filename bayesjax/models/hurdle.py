@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from bayesjax.families import Beta, HurdleBelief, HurdleParameters
 from bayesjax.models.base import Model
 from bayesjax.models.bernoulli import BernoulliModel
 from bayesjax.outcomes import ZeroOrAmount
-from bayesjax.statistics import Schema, derived_statistics
+from bayesjax.statistics import Relation, Schema, derived_statistics
 
 
 @functools.cache
@@ -30,7 +30,9 @@ def _schema(inner: Schema) -> Schema:
 
     return dataclasses.replace(
         inner,
-        statistics=derived_statistics(inner.statistics, HurdleModel, "zeros", "positives"),
+        statistics=derived_statistics(
+            cast(Any, inner.statistics), HurdleModel, "zeros", "positives"
+        ),
         columns={k: v for k, v in inner.columns.items() if k not in inner.past_only}
         | {
             "x": Support(
@@ -41,14 +43,15 @@ def _schema(inner: Schema) -> Schema:
             kept(inner.terms, x, columns) | {"zeros": x == 0, "positives": x != 0}
         ),
         base_terms=lambda x, **columns: kept(inner.base_terms, x, columns),
-        relations=tuple(
-            rule._replace(
-                description=f"0, or {rule.description}",
-                holds=lambda x, other, rule=rule: (x == 0) | rule.holds(x, other),
-            )
-            for rule in inner.relations
-        ),
+        relations=tuple(map(_or_zero, inner.relations)),
         mean_support=None,
+    )
+
+
+def _or_zero(rule: Relation) -> Relation:
+    return rule._replace(
+        description=f"0, or {rule.description}",
+        holds=lambda x, other: (x == 0) | rule.holds(x, other),
     )
 
 

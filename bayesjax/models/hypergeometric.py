@@ -1,7 +1,7 @@
 """Samples drawn without replacement."""
 
 import dataclasses
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -54,7 +54,7 @@ class HypergeometricModel(Model[FinitePopulation, HypergeometricStatistics]):
 
     def _available(self, trials: Array) -> Array:
         """`trials`, which raises or is NaN where fewer items remain."""
-        remaining = self.belief.unmixed.remaining
+        remaining = cast(FinitePopulation, self.belief.unmixed).remaining
         remaining = remaining.min(tuple(range(len(self.batch_shape), remaining.ndim)))
         trials, remaining = jnp.broadcast_arrays(trials, remaining)
         return demanded(

@@ -15,7 +15,7 @@ from bayesjax.statistics import Schema
 
 
 def with_row_scales(schema: Schema) -> tuple[Schema, Schema]:
-    """The schema with `scale=` required, and optional. Its statistics gain `rows` and `log_scale`."""
+    """The schema with a column `scale=` that is required, and with one that is optional."""
 
     def terms(scale: Any = 1.0, **columns: Array) -> dict[str, Any]:
         return schema.terms(**columns) | {"count": 1 / (scale * 1.0) ** 2}

@@ -34,7 +34,7 @@ class MultivariateNormalMeanModel(VectorModel[MultivariateNormal]):
     ) -> None:
         self._require_family(belief)
         self._assign_with(
-            belief, noise_root=checked_root(*belief.event_shape, covariance, precision)
+            belief, noise_root=checked_root(belief.event_shape[0], covariance, precision)
         )
 
     @property

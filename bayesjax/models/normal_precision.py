@@ -1,6 +1,6 @@
 """Normal data whose mean is known."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -30,7 +30,7 @@ class NormalPrecisionModel(Model[Any, NormalPrecisionStatistics]):
 
     loc: Array = field(REAL)
 
-    family: Any = Gamma
+    family: ClassVar[Any] = Gamma
     schema = Schema(
         NormalPrecisionStatistics,
         {"x": REAL},

@@ -13,7 +13,7 @@ from bayesjax._core.checks import broadcast_shape, checked, pad_axes
 from bayesjax._core.precision import integer_type
 from bayesjax._core.pytree import jit
 from bayesjax.families import Mixture
-from bayesjax.laws import Law, Mixed
+from bayesjax.laws import Mixed
 from bayesjax.statistics import Schema
 
 
@@ -36,7 +36,7 @@ def shape_with(model: Any, columns: dict[str, Array], **others: Shape) -> Shape:
     return broadcast_shape(model=model.batch_shape, **shapes, **others)
 
 
-def forecast(model: Any, columns: dict[str, Array]) -> Law:
+def forecast(model: Any, columns: dict[str, Array]) -> Any:
     """The closed form of the predictive. Work on the belief alone is not repeated for each row."""
     shape = shape_with(model, columns)
     model = model.reshape((1,) * (len(shape) - len(model.batch_shape)) + model.batch_shape)

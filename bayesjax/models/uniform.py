@@ -21,7 +21,7 @@ class UniformStatistics(Statistics):
 
     maxima = ("maximum",)
     unsupported: ClassVar = {
-        "scale()": "the largest value would never fade. Add the statistics of recent periods instead",
+        "scale()": "the largest value would never fade. Add up recent periods instead",
         "expected_statistics()": "uniform data enter through their maximum, which is no average",
     }
 

@@ -56,10 +56,9 @@ def find_peak(function: Callable[[Array], Array], start: Array, rough: bool = Fa
         settled = jnp.where(state.steps > 0, still | (point == state.point).all(), ~rises)
         if rough:
             settled |= rises & (gradient @ spread @ gradient < 0.01)
-        best = jax.tree.map(
-            lambda new, old: jnp.where(rises, new, old), (point, value, gradient, spread), state[:4]
-        )
-        return _Climb(*best, radius, settled, state.steps + 1)
+        moved = state._replace(point=point, value=value, gradient=gradient, spread=spread)
+        best = jax.tree.map(lambda new, old: jnp.where(rises, new, old), moved, state)
+        return best._replace(radius=radius, settled=settled, steps=state.steps + 1)
 
     zero, count = jnp.zeros(()), jnp.zeros((), int)
     first = _Climb(start, zero - jnp.inf, 0 * start, jnp.eye(len(start)), zero + 1, zero > 0, count)

@@ -20,7 +20,7 @@ class Nodes(NamedTuple):
     """Stands for Σ f(value) and each Σ amount · f(value), by the same sums over nodes `at`."""
 
     at: Any
-    count: Any  # type: ignore[assignment]
+    count: Any
     amounts: tuple[Any, ...]
 
     @classmethod
