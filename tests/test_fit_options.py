@@ -17,6 +17,7 @@ RNG = np.random.default_rng(0)
 TRIALS = RNG.integers(1, 60, 200)
 X = RNG.binomial(TRIALS, RNG.beta(2, 7, 200))
 STATS = BINOMIAL.statistics(X, trials=TRIALS, axis=())
+LBFGS = optax.lbfgs()
 COVARIATES = RNG.normal([0, 2e6], [1, 1e6], (200, 2))
 
 
@@ -89,7 +90,7 @@ def test_weights_repeat_groups(name, groups):
     assert_trees_close(result.log_evidence, weights @ result.model.log_evidence(statistics), 1e-11)
 
 
-@pytest.mark.parametrize("optimizer", [optax.adam(0.05), optax.lbfgs()], ids=["adam", "lbfgs"])
+@pytest.mark.parametrize("optimizer", [optax.adam(0.05), LBFGS], ids=["adam", "lbfgs"])
 def test_any_optax_optimiser_reaches_the_peak_or_says_that_it_did_not(optimizer):
     expected, result = bj.fit(BINOMIAL, STATS), bj.fit(BINOMIAL, STATS, optimizer=optimizer)
     assert result.log_evidence == pytest.approx(float(expected.log_evidence), abs=1e-5)
@@ -299,7 +300,7 @@ def test_a_part_of_the_sweep(seed):
         ({"weights": np.zeros(200)}, ValueError, "Every group is empty"),
         ({"segments": np.arange(200) - 1}, ValueError, r"segments\[0\] = -1"),
         ({"covariates": np.full((200, 1), np.nan)}, ValueError, "covariates must be finite"),
-        ({"covariates": np.ones(200)}, ValueError, "one last axis of columns"),
+        ({"covariates": np.ones((200, 2, 2))}, ValueError, "one last axis of columns"),
         ({"params": 1.0}, TypeError, "goes with a function"),
     ],
 )
@@ -316,3 +317,63 @@ def test_a_function_sees_the_values_that_its_closure_has_now():
     for alpha in (1.0, 4.0):  # noqa: B007 (`build` reads it)
         betas.append(bj.fit(build, STATS, params=0.0).params)
     assert betas[1] > betas[0] + 1
+
+
+def test_a_start_on_a_saddle_leaves_it():
+    x = np.random.default_rng(0).normal(0, 3, (20, 10))
+
+    def build(params):
+        belief = bj.Normal(params[0], jnp.sqrt(0.01 + params[1] ** 2))
+        return bj.NormalMeanModel(belief, scale=1.0).expand(x.shape)
+
+    result = bj.fit(build, build([0, 0]).statistics(x, axis=()), params=[0.0, 0.0])
+    assert result.log_evidence == pytest.approx(stats.norm.logpdf(x, x.mean(), x.std()).sum())
+    assert result.model.batch_shape == x.shape
+
+
+def test_every_way_of_searching_finds_the_higher_of_two_optima():
+    x, trials = (
+        [0, 4, 0, 7, 1, 5, 5, 5, 6, 2, 4, 6, 984, 990, 980],
+        [4, 4, 5, 7, 3, 6, 7, 5, 7, 7, 6, 6, 2000, 2000, 2000],
+    )
+    statistics = BINOMIAL.statistics(x, trials=trials, axis=())
+    best = minimum(lambda logs: -stats.betabinom.logpmf(x, trials, *np.exp(logs)).sum(), [0, 0])
+    for result in (
+        bj.fit_minibatches(BINOMIAL, [statistics], progress=False),
+        bj.fit(BINOMIAL, statistics, optimizer=LBFGS),
+    ):
+        assert_trees_close(result.model, tuple(np.exp(best)), 1e-3)
+
+
+def test_a_ridge_is_reported_however_far_the_other_parameters_travel():
+    rng, twice = np.random.default_rng(1), COVARIATES[:, [0, 0]] * [1, 2]
+    tight = BINOMIAL.statistics(rng.binomial(2000, rng.beta(300, 700, 200)), trials=2000, axis=())
+    single = BINOMIAL.statistics(rng.random(200) < 0.3, trials=1, axis=())
+    with pytest.raises(ValueError, match="cannot identify"):
+        bj.fit(BINOMIAL, tight, covariates=twice)
+    with pytest.raises(ValueError, match="cannot identify"):
+        bj.fit(linear, single, params=LINEAR, covariates=COVARIATES)
+
+
+def test_the_weak_hyperprior_follows_the_unit_of_a_freed_scale():
+    x, model = (
+        np.array([[1, 2, 4], [0, 1, 3], [3, 4, 5], [1, 2, 2.0]]),
+        bj.NormalMeanModel(bj.Normal(0, 1), scale=1),
+    )
+    small, large = (
+        bj.fit(model, model.statistics(x * unit, axis=1), free="scale", hyperprior="weak").model
+        for unit in (1, 1e9)
+    )
+    assert_trees_close(jax.tree.map(lambda value: value / 1e9, large), small, 1e-7)
+
+
+def test_a_group_that_does_not_count_may_be_extreme():
+    x, weights = np.r_[1e12, np.random.default_rng(0).normal(0, 3, 199)], np.r_[0, np.ones(199)]
+    model = bj.NormalMeanModel(bj.Normal(0, 1), scale=1)
+    result = bj.fit(model, model.statistics(x, axis=()), weights=weights)
+    assert result.model.belief.variance == pytest.approx(x[1:].var() - 1)
+    column = np.r_[-999_999, (X / TRIALS + COVARIATES[:, 0])[1:]]
+    result = bj.fit(BINOMIAL, STATS, weights=weights, covariates=column)
+    assert_trees_close(
+        result.params, bj.fit(BINOMIAL, STATS[1:], covariates=column[1:]).params, 1e-6
+    )

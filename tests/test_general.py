@@ -126,6 +126,9 @@ def test_the_moment_map_its_derivative_and_its_inverse():
     assert_trees_close(Gaussian.matching_parameter(moments), theta, 1e-10)
     found = Poisson.matching_parameter([1e-12, 1e9, 0.0])
     np.testing.assert_allclose(found, [np.log(1e-12), np.log(1e9), np.nan], rtol=1e-12)
+    assert np.isnan(
+        bj.GammaConjugate.matching_parameter([[np.log(3), -3], [np.log(0.7), -0.7]])
+    ).all()
     assert jax.grad(Poisson.matching_parameter)(4.0) == pytest.approx(0.25)
 
 

@@ -239,3 +239,38 @@ def test_bad_input_names_its_cause(build, message):
 def test_a_traced_matrix_that_is_not_definite_gives_nan():
     belief = jax.jit(bj.InverseWishart)(4.0, np.array([MATRIX, [[1, 2], [2, 1]]]))
     np.testing.assert_array_equal(belief.is_valid(), [True, False])
+
+
+def test_a_redundant_dummy_is_not_observed_through_rounding():
+    model = bj.RegressionModel(bj.MultivariateNormalInverseGamma(np.zeros(4), 1e-12, 1.0, 1.0))
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        label = rng.integers(0, 3, 1000)
+        features, x = np.c_[np.ones(1000), np.eye(3)[label]], rng.normal(label)
+        statistics = model.statistics(x, features=features, groups=0 * label)
+        assert np.isnan(model.maximum_likelihood(statistics).coefficients).all()
+        assert_trees_close(
+            model.update(statistics).belief.loc[0], np.linalg.pinv(features, 1e-10) @ x, 0, 0.05
+        )
+
+
+def test_noise_lost_to_rounding_is_never_taken_for_none():
+    rng = np.random.default_rng(0)
+    time = rng.uniform(0, 1e9, 1000)
+    posterior = vague_regression(2).condition(
+        rng.normal(time), features=np.c_[time * 0 + 1, time], axis=0
+    )
+    assert 1 < posterior.belief.mean.variance < 1e-12 * time.var()
+
+
+def test_the_gradient_in_a_feature_that_is_constant():
+    time, x = np.array([0, 1, 2, 3, 5.0]), np.array([1, 2.2, 2.9, 4.1, 6.3])
+    model = bj.RegressionModel(bj.MultivariateNormalInverseGamma([0.0], 1.0, 2.0, 1.0))
+
+    def found(rate):
+        return outcome(
+            model, model.statistics(x, features=jax.numpy.exp(rate * time)[:, None], axis=0)
+        )
+
+    slopes, above, below = jax.jit(jax.jacfwd(found))(0.0), found(1e-5), found(-1e-5)
+    assert_trees_close(slopes, jax.tree.map(lambda a, b: (a - b) / 2e-5, above, below), 1e-6, 1e-9)

@@ -289,3 +289,12 @@ def test_any_belief_is_a_numpyro_site(case):
     free = transform.inv(draws)
     assert_trees_close(transform(free), draws, 1e-9)
     assert transform.log_abs_det_jacobian(free, draws).shape == (3,)
+
+
+def test_angles_keep_to_one_turn():
+    assert bj.VonMisesModel(bj.VonMises(4.0, 1.0), 20.0).condition(
+        [4.0, 4.1], axis=0
+    ).belief.loc == pytest.approx(4.05, abs=0.01)
+    site = bj.Mixture([1, 1], bj.VonMises([0.0, 3.0], 1.0)).to_numpyro()
+    assert site.support.upper_bound - site.support.lower_bound == pytest.approx(2 * np.pi)
+    assert site.support(site.sample(KEY, (1000,))).all()

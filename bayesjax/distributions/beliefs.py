@@ -8,7 +8,7 @@ from jax import Array
 
 from bayesjax import families, laws
 from bayesjax._core.arrays import Data, Shape
-from bayesjax.distributions.joint import Belief
+from bayesjax.distributions.joint import Belief, moved_inside
 from bayesjax.special.matrices import root_of
 
 
@@ -24,11 +24,7 @@ class _Belief:
         return self.source.unchecked(**dict(zip(self.source.fields, values, strict=True)))
 
     def sample(self, key: Any, sample_shape: Shape = ()) -> Array:
-        # Inference needs a finite density, so a draw that rounds to an edge is moved inside.
-        draws, (low, high) = self.belief.sample(key, sample_shape), self.belief.bounds
-        info = jnp.finfo(draws.dtype)
-        low, high = max(low + info.tiny, info.min), min(high * (1 - info.epsneg), info.max)
-        return jnp.clip(draws, low, high)
+        return moved_inside(self.belief.sample(key, sample_shape), self.belief.bounds)
 
     def sample_with_intermediates(self, key: Any, sample_shape: Shape = ()) -> tuple[Array, list]:
         return self.sample(key, sample_shape), []

@@ -40,6 +40,20 @@ def constraint_of(bounds: Any, discrete: bool = False) -> constraints.Constraint
     return constraints.less_than(high) if open_below else constraints.interval(low, high)
 
 
+def moved_inside(draws: Any, bounds: Any = (-math.inf, math.inf)) -> Any:
+    """Inference needs a finite density, so a draw that rounds to an edge is moved off it."""
+
+    def moved(values: Array) -> Array:
+        info = jnp.finfo(values.dtype)
+        low, high = (
+            jnp.broadcast_to(jnp.clip(end, -(info.max**0.5), info.max**0.5), values.shape)
+            for end in bounds
+        )
+        return jnp.clip(values, low + info.tiny, high - abs(high) * info.epsneg)
+
+    return jax.tree.map(moved, draws)
+
+
 def _pieces(belief: Any) -> list[tuple[Shape, constraints.Constraint]]:
     """The shape and the support of each run of values that one constraint covers."""
     plain, shapes = belief.unmixed, belief._value_shapes
@@ -170,10 +184,12 @@ class Belief(dist.Distribution):
         return jax.tree.unflatten(structure, _split(jnp.asarray(value), self.belief._value_shapes))
 
     def sample(self, key: Any, sample_shape: Shape = ()) -> Array:
-        # Inference needs a finite density, so a draw that overflows is moved back in.
-        draws = self._flat(self.belief.sample(key, sample_shape))
-        largest = jnp.finfo(draws.dtype).max ** 0.5
-        return draws.astype(int) if self.is_discrete else jnp.clip(draws, -largest, largest)
+        draws = self.belief.sample(key, sample_shape)
+        if self.is_discrete:
+            return draws.astype(int)
+        if isinstance(self.belief.unmixed, HurdleBelief):
+            return self._flat([moved_inside(draws.probability, (0, 1)), moved_inside(draws.amount)])
+        return self._flat(moved_inside(draws, self.belief.bounds))
 
     def log_prob(self, value: Data) -> Array:
         return self.belief.log_prob(self._parted(value))

@@ -3,6 +3,7 @@
 import abc
 from typing import Any, Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -40,7 +41,8 @@ class Family(Density):
 
     def kl_divergence(self, other: Self) -> Array:
         """KL(self ‖ other) in nats: for a posterior and its prior, the information gained."""
-        if type(other) is not type(self) or other.event_shape != self.event_shape:
+        kinds = {jax.tree.structure(belief) for belief in (self, other)}
+        if len(kinds) > 1 or other.event_shape != self.event_shape:
             raise TypeError(
                 f"other must be a {type(self).__name__} of event shape {self.event_shape}, "
                 f"but it is {other!r}."

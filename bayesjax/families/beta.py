@@ -68,7 +68,7 @@ class Beta(SimplexFamily, Continuous):
     @classmethod
     def from_canonical(cls, strength: Data, moments: Data) -> Self:
         """From (λ₀, λ₁), for Bernoulli data and θ = logit p."""
-        return cls.from_mean(moments, strength)
+        return cls.from_mean(known(moments=(moments, OPEN_PROBABILITY))[0], strength)
 
     def to_canonical(self) -> tuple[Array, Array]:
         """The (λ₀, λ₁) of `from_canonical`."""

@@ -27,6 +27,11 @@ class HurdleBelief(JointFamily):
 
     parameters = HurdleParameters
 
+    def __init__(self, *_: object, **__: object) -> None:
+        raise TypeError(
+            "A HurdleBelief is not built directly: call HurdleModel(probability, amounts)."
+        )
+
     def _each(self, method: str, *arguments: Any) -> HurdleParameters:
         """A method of each part, given its own half of every argument."""
         halves = zip((self.probability, self.amount), *arguments, strict=True)

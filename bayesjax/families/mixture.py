@@ -8,10 +8,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bayesjax._core.arrays import Data, Shape
-from bayesjax._core.checks import POSITIVE, checked, pad_axes
+from bayesjax._core.checks import POSITIVE, broadcast_shape, checked, pad_axes
 from bayesjax._core.pytree import jit
 from bayesjax.families.base import Family
-from bayesjax.laws import Circular, Mixed, keeping_rank
+from bayesjax.families.hurdle import HurdleBelief
+from bayesjax.laws import Circular, Mixed, keeping_rank, on_turn_of
 from bayesjax.special import find_root, never_differentiated
 
 _SLICE = 256
@@ -39,6 +40,8 @@ class Mixture(Mixed, Family):
             components = _stacked(components)
         if not isinstance(components, Family):
             raise TypeError(f"components must be beliefs, not {type(components).__name__}.")
+        if isinstance(components, HurdleBelief):
+            raise TypeError("A hurdle's two parts are independent. Give either one a Mixture.")
         weights = checked("weights", weights, POSITIVE)
         if (
             not weights.size
@@ -123,9 +126,9 @@ class Mixture(Mixed, Family):
             )
             return keeping_rank(self.expand(shape)._marginals(), draws)
         reason = "The draws of this mixture have no derivative in its weights."
-        return self._chosen(
-            first, second, sample_shape, never_differentiated(self.log_weights, reason)
-        )
+        weights = never_differentiated(self.log_weights, reason)
+        draws = self._chosen(first, second, sample_shape, weights)
+        return on_turn_of(self.mean, draws) if isinstance(self.unmixed, Circular) else draws
 
     def _chosen(self, first: Array, second: Array, sample_shape: Shape, log_weights: Array) -> Any:
         axis = len(sample_shape + self.batch_shape)
@@ -187,7 +190,7 @@ def _stacked(beliefs: Sequence[Family]) -> Family:
         raise TypeError(
             f"components must be beliefs of one family and event shape, not {sorted(kinds)}."
         )
-    shape = jnp.broadcast_shapes(*(belief.batch_shape for belief in beliefs))
+    shape = broadcast_shape(**{f"components[{i}]": b.batch_shape for i, b in enumerate(beliefs)})
     return jax.tree.map(
         lambda *parts: jnp.stack(parts, len(shape)), *(b.expand(shape) for b in beliefs)
     )

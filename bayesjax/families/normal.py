@@ -120,9 +120,10 @@ class Normal(Family, Located):
         count, centre, offset = map(
             np.asarray, (increment.count, increment.centre, increment.offset)
         )
-        anchor = centre[count.argmax()]
+        pull = count if weights is None else count * np.asarray(weights)
+        anchor = centre[pull.argmax()]
         gap = centre - anchor
-        origin = anchor + (count @ gap) / (count.sum() or 1)
+        origin = anchor + (pull @ gap) / (pull.sum() or 1)
         gap -= origin - anchor
         gap += offset
         return Nodes.of(count, gap, np.square(gap), weights=weights), np.array([origin])

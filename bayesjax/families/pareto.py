@@ -82,8 +82,8 @@ class Pareto(Family):
         return jnp.where(value < self.scale, -jnp.inf, density)
 
     def _tail(self, value: Array, upper: Array) -> Array:
-        law = self.expand(jnp.broadcast_shapes(self.batch_shape, value.shape))
-        log_sf = -law.concentration * law._excess(jnp.broadcast_to(value, law.batch_shape))
+        law, value = self._beside(value)
+        log_sf = -law.concentration * law._excess(value)
         return jnp.where(upper, jnp.exp(log_sf), 0 - jnp.expm1(log_sf))
 
     def _quantile(self, p: Array, upper: Array) -> Array:

@@ -1,10 +1,9 @@
 """The von Mises family, over a direction."""
 
-import math
 from typing import Self, TypeAlias
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import NON_NEGATIVE, REAL, spoil
@@ -23,6 +22,8 @@ class VonMises(Family, Circular):
 
     A concentration of 0 is uniform, and has no mode. The density is periodic. Tails, quantiles
     and draws run from loc − π to loc + π. The variance is the circular one, 1 − E[cos(θ − loc)].
+
+    An update moves `loc` by at most π, so it stays on the prior's turn of the circle.
 
     Example:
         >>> print(VonMises(1.0, 0.0).quantile(0.75).round(4))
@@ -98,9 +99,7 @@ class VonMises(Family, Circular):
 
     def absorb(self, increment: Increment) -> Self:
         turn, concentration, _ = self._resolved(increment)
-        loc = self.loc + turn
-        turns = jnp.where(turn == 0, 0, lax.stop_gradient(jnp.round(loc / math.tau)))
-        return self.unchecked(loc=loc - math.tau * turns, concentration=concentration)
+        return self.unchecked(loc=self.loc + turn, concentration=concentration)
 
     def log_normalizer_change(self, increment: Increment) -> Array:
         _, after, growth = self._resolved(increment)

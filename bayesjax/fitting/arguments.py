@@ -33,7 +33,7 @@ def checked_groups(
     weights: Data,
     covariates: Any,
     params: Any,
-    segments: Data = None,
+    others: Any = None,
 ) -> tuple[Groups, tuple[int, ...], bool]:
     """The groups on one axis, their shape, and whether any is traced. If not, NumPy holds them."""
     if not isinstance(stats, Statistics):
@@ -57,12 +57,14 @@ def checked_groups(
             if whole
             else jax.tree.map(lambda x: _covariate(x, shape), covariates)
         )
+        if isinstance(model, Model) and covariates.ndim == len(shape):
+            covariates = covariates[..., None]
     elif own:
         covariates = model._replace(belief=None)
     groups = Groups(
         stats if stats.batch_shape == shape else stats.expand(shape), weights, covariates
     )
-    xp = jnp if any(map(is_traced, jax.tree.leaves((groups, params, segments)))) else np
+    xp = jnp if any(map(is_traced, jax.tree.leaves((groups, params, others)))) else np
     groups = jax.tree.map(lambda x: xp.asarray(x).reshape(-1, *x.shape[len(shape) :]), groups)
     if callable(model) and not isinstance(model, type) and params is not None:
         # A function may close over traced values, which show only in what it builds.
@@ -109,7 +111,12 @@ def space_for(
         )
     if not regresses:
         return Fields.of(model, fixed, free)
-    if not isinstance(model.belief, Beta | Gamma) or model.batch_shape or fixed or free:
+    if fixed or free or model.batch_shape:
+        raise TypeError(
+            "A ready-made regression does not take fixed=, free= or a constant for each group. "
+            "Pass a function from params= and the covariates to a model."
+        )
+    if not isinstance(model.belief, Beta | Gamma):
         raise TypeError(
             "With a model, covariates= fits a whole regression for a Beta or Gamma belief. For any "
             "other, pass a function from params= and the covariates to a model."
@@ -119,12 +126,12 @@ def space_for(
         raise ValueError(
             f"covariates needs one last axis of columns, but a group's are {table.shape[1:]}."
         )
-    spread = table.std(0)
-    return Regression(
-        model,
-        table.mean(0),
-        spread + (spread <= 1e-14 * abs(table).max(0)) * (1 + abs(table).max(0)),
-    )
+    # One outlying group must not set the scale.
+    xp = table.__array_namespace__()
+    centre = xp.median(table, axis=0)
+    gaps = abs(table - centre[None])
+    typical = xp.median(gaps, axis=0)
+    return Regression(model, centre, xp.where(typical > 0, typical, gaps.max(0) + ~gaps.any(0)))
 
 
 def _checked_params(params: Any) -> Any:

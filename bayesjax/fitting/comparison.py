@@ -106,7 +106,7 @@ def held_out_evidence(
     """Each group's log evidence under a prior fitted without it. Higher sums predict better.
 
     Args:
-        model: as for `fit`.
+        model: a model with no batch shape.
         stats: statistics with one axis of groups.
         folds: group g is in fold g % folds, and each fold is left out in turn. By default every
             group is a fold. Folds times groups is limited to 8,388,608.
@@ -116,6 +116,10 @@ def held_out_evidence(
         raise TypeError(f"held_out_evidence does not take {sorted(unknown)}.")
     if not isinstance(stats, Statistics) or len(stats.batch_shape) != 1:
         raise ValueError(f"stats must be statistics with one axis of groups, not {stats!r}.")
+    if getattr(model, "batch_shape", ()):
+        raise ValueError(
+            "The model must have no batch shape. Give a scale for each group as scale=."
+        )
     count = len(stats)
     folds = count if folds is None else operator.index(folds)
     if not 2 <= folds <= count:

@@ -14,6 +14,7 @@ class Inverse(NamedTuple):
     Attributes:
         flattest: the least curvature, in coordinates that have no unit.
         unit: the length of such a coordinate.
+        lowest: the least curvature with its sign, and `way_out` its direction.
     """
 
     independent: Any
@@ -21,6 +22,8 @@ class Inverse(NamedTuple):
     signs: Any
     flattest: Any
     unit: Any
+    lowest: Any
+    way_out: Any
 
     def applied(self, vector: Any) -> Any:
         xp = vector.__array_namespace__()
@@ -46,8 +49,17 @@ class Dense:
             xp.nan_to_num(hessian * unit[:, None] * unit[..., None], posinf=0, neginf=0)
         )
         sizes = xp.maximum(abs(curvatures), floor)
+        way_out = unit * xp.take_along_axis(axes, curvatures.argmin(1)[:, None, None], 1)[:, 0]
         directions = axes * unit[:, None] / xp.sqrt(sizes)[..., None]
-        return Inverse(xp.zeros_like(x), directions, xp.ones_like(x), sizes.min(1), unit)
+        return Inverse(
+            xp.zeros_like(x),
+            directions,
+            xp.ones_like(x),
+            sizes.min(1),
+            unit,
+            curvatures.min(1),
+            way_out,
+        )
 
 
 class Simplex:
@@ -82,7 +94,13 @@ class Simplex:
         factor = xp.maximum(abs(1 + coupling * length), floor / uncoupled)
         flattest = xp.minimum(diagonal.min(1), (factor * uncoupled)[:, 0])
         return Inverse(
-            1 / diagonal, direction[:, None], (1 / factor - 1) / length, flattest, xp.ones_like(x)
+            1 / diagonal,
+            direction[:, None],
+            (1 / factor - 1) / length,
+            flattest,
+            xp.ones_like(x),
+            flattest,
+            x * 0,
         )
 
 
@@ -96,7 +114,9 @@ class Unknown:
     @staticmethod
     def inverse(x: Any, products: Any, is_log: Any, floor: Any) -> Inverse:
         nothing = x * float("nan")
-        return Inverse(nothing, products, products[..., 0], nothing[:, 0], nothing)
+        return Inverse(
+            nothing, products, products[..., 0], nothing[:, 0], nothing, nothing[:, 0], x * 0
+        )
 
 
 def _eigen(matrices: Any) -> tuple[Any, Any]:

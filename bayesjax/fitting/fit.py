@@ -75,7 +75,12 @@ def fit(
         0.0404 True False
     """
     weak, hyperprior = checked_hyperprior(hyperprior)
-    groups, shape, traced = checked_groups(model, stats, weights, covariates, params, segments)
+    # A hyperprior may close over traced values, which show only in its result.
+    probe = params if covariates is not None or params is not None else model
+    density = None if hyperprior is None or probe is None else hyperprior(probe)
+    groups, shape, traced = checked_groups(
+        model, stats, weights, covariates, params, (segments, density)
+    )
     if traced:
         groups = never_differentiated(groups, "A fit has no derivative in its data.")
     with searching(traced):
@@ -103,7 +108,7 @@ def _require_plain(space: Any, groups: Groups, optimizer: Any) -> None:
 def fitted_model(space: Any, params: Any, groups: Groups, shape: Shape) -> Any:
     """The model of `params`. What differs between the groups takes their original `shape`."""
     model = space.model_for(params, jax.device_put(groups.covariates))
-    if groups.covariates is None or len(shape) == 1 or not model.batch_shape:
+    if model is params or len(shape) == 1 or not model.batch_shape:
         return model
     shaped = model.reshape(shape)
     return shaped if model.belief.batch_shape else shaped._replace(belief=model.belief)
@@ -120,17 +125,13 @@ def searched(task: Task, optimizer: Any, max_steps: int | None) -> FitResult:
         return concluded(
             task, task.climbed(newton.MAX_STEPS if max_steps is None else max_steps), data
         )
-    start = task.starts[0, task.climbed(0).local.loss.argmin()]
     (whole,) = problem.read()
-    search = optimizers.descend(
-        optimizer or optimizers.default_optimizer(),
-        task.landscape(1),
-        start,
-        optimizers.MAX_STEPS if max_steps is None else max_steps,
-        task.penalty,
-        problem.space,
-        whole,
-        problem.hyperprior,
-        1.0,
-    )
-    return concluded(task._replace(starts=start[None, None]), search, data)
+    optimizer = optimizer or optimizers.default_optimizer()
+    max_steps = optimizers.MAX_STEPS if max_steps is None else max_steps
+    rest = task.penalty, problem.space, whole, problem.hyperprior, 1.0
+    ends = [
+        optimizers.descend(optimizer, task.landscape(1), x, max_steps, *rest)
+        for x in task.starts[0]
+    ]
+    xp = task.starts.__array_namespace__()
+    return concluded(task, jax.tree.map(lambda *parts: xp.concatenate(parts), *ends), data)

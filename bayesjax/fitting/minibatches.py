@@ -42,7 +42,7 @@ def fit_minibatches(
     search, so the result and its flags are those of `fit`. The other arguments are `fit`'s too.
 
     Args:
-        model: as for `fit`. A function that is given no covariates builds one prior for all groups.
+        model: as for `fit`. A function must treat each group's covariates on their own.
         batches: a collection, or a function that returns a new iterator for each pass. A batch is
             statistics, or a pair (statistics, covariates). No group may be in two batches.
         optimizer: an optax optimiser; by default Adam, at a rate that falls from 0.1.
@@ -135,10 +135,11 @@ def fit_minibatches(
         if task.curvature is Unknown:
             search = optimizers.judged(task.landscape(1), start, 0)
         else:
-            search = task._replace(starts=start[None, None]).climbed(max_steps)
-        found = concluded(
-            task._replace(starts=best.x[None]), search._replace(steps=search.steps + steps)
-        )
+            # The other starts share the same passes, in case one leads to a higher peak.
+            search = task._replace(starts=np.vstack([task.starts[0], start])[None]).climbed(
+                max_steps
+            )
+        found = concluded(task, search._replace(steps=search.steps + steps))
     result = alone(of_statistics(found, first.stats))
     return reported(
         result._replace(model=space.model_for(result.params, first.covariates)), True, allow_failure

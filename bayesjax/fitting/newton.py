@@ -107,6 +107,10 @@ def surveyed(landscape: Landscape, x: Any, which: Any, calm_steps: Any = 0) -> S
     calm_steps = xp.where(~flat & (length < 1e-4), _CALM_STEPS, calm_steps + 1) * (
         gain <= negligible
     )
+    # A start on a line of symmetry can lead to a saddle, where the gradient says nothing.
+    saddle = (gain <= negligible) & (inverse.lowest < -1000 * negligible - 4 * slope)
+    step, length = xp.where(saddle[:, None], inverse.way_out, step), xp.where(saddle, 1, length)
+    calm_steps = calm_steps * ~saddle
     finite = xp.isfinite(local.loss + xp.einsum("np,nrp->n", local.gradient, local.products))
     return Search(
         x,

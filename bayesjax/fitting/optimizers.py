@@ -68,6 +68,7 @@ def judged(landscape: Landscape, x: Any, steps: Any) -> Search:
     search = surveyed(landscape, x[None], xp.zeros(1, int) if xp is np else xp.ones(1, bool))
     groups = landscape.groups[:1]
     left = xp.where(xp.isnan(search.gain), (search.local.gradient**2).sum(1) / groups, search.gain)
+    left = xp.where(search.inverse.lowest < -1e-3 * groups, np.inf, left)
     return search._replace(
         calm_steps=xp.where(left <= _ENOUGH * groups + search.noise, 1000, 0),
         steps=steps + search.steps,

@@ -9,6 +9,7 @@ from jax import Array
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import REAL, checked
 from bayesjax.families import Beta, Gamma
+from bayesjax.special import within_exp_range
 
 
 class PriorRegression(NamedTuple):
@@ -31,7 +32,11 @@ class PriorRegression(NamedTuple):
         return self._belief(Gamma, checked("covariates", covariates, REAL))
 
     def _belief(self, family: Any, covariates: Array) -> Any:
-        level = self.intercept + covariates @ self.coefficients
+        if covariates.shape[-1:] != self.coefficients.shape:
+            raise ValueError(
+                f"covariates must end in shape {self.coefficients.shape}, not {covariates.shape}."
+            )
+        level = within_exp_range(self.intercept + covariates @ self.coefficients)
         if family is Beta:
             return Beta.unchecked(
                 alpha=self.strength * jax.nn.sigmoid(level),
@@ -44,7 +49,7 @@ class PriorRegression(NamedTuple):
 
 
 class Regression(NamedTuple):
-    """The space of a `PriorRegression`, searched on covariates of mean 0 and spread 1."""
+    """The space of a `PriorRegression`, searched on covariates of median 0 and spread 1."""
 
     model: Any
     centre: Array

@@ -68,7 +68,12 @@ class FitResult(NamedTuple, Generic[AnyModel]):
             point, unravel = ravel_pytree(params)
             slopes = jax.jacrev(lambda x: function(unravel(x)))(point)
             along = (slopes @ covariance.directions.T) ** 2 @ covariance.signs
-            return jnp.sqrt(slopes**2 @ covariance.independent + along)
+            return jnp.sqrt(
+                jnp.where(
+                    slopes == 0, 0, jnp.einsum("...p,p->...p", slopes**2, covariance.independent)
+                ).sum(-1)
+                + along
+            )
 
         for _ in self.converged.shape:
             one = jax.vmap(one)
@@ -143,13 +148,14 @@ def reported(result: FitResult, has_data: Any, allow_failure: bool) -> FitResult
             raise ValueError(
                 f"The data cannot identify the hyperparameters{where}: many priors explain them "
                 "equally well, as when each group has one row or two covariates are collinear. "
-                f'Hold a field with fixed=, or add hyperprior="weak". {anyway}'
+                f'Fit fewer of them, or add hyperprior="weak". {anyway}'
             )
         if (where := _where(~np.asarray(result.converged))) is not None:
             raise RuntimeError(
                 f"The fit did not converge{where}, so its prior is not an estimate. It may need a "
                 "larger max_steps=, or the evidence may have no upper bound, as when the data "
-                f"within groups do not vary at all. {anyway}"
+                f"within groups do not vary at all, or a network has no hyperprior to shrink it. "
+                f"{anyway}"
             )
     if (where := _where(np.asarray(result.at_boundary))) is not None:
         warnings.warn(

@@ -90,7 +90,9 @@ def concluded(task: Task, searches: Search, data: Any = None) -> FitResult:
     )
 
     # On a ridge the evidence is already flat near the start, where at a boundary it is not.
-    journey = abs((weakest.x - task.starts[:, 0]) * task.is_log[None]).max(1)
+    journey = _length_where_flat(
+        (weakest.x - task.starts[:, 0]) * task.is_log[None], weakest.inverse
+    )
     ties = (
         weakest.converged & weakest.flat & (weakest.local.loss <= best.local.loss + 8 * best.noise)
     )
@@ -127,6 +129,17 @@ def concluded(task: Task, searches: Search, data: Any = None) -> FitResult:
     )
 
 
+def _length_where_flat(move: Any, inverse: Inverse) -> Any:
+    """The length of the part of `move` that lies along the flattest directions."""
+    xp = move.__array_namespace__()
+    if inverse.directions.shape[1] != move.shape[1]:
+        return abs(move).max(1)
+    axes = inverse.directions / inverse.unit[:, None]
+    curvatures = 1 / (axes**2).sum(2)
+    squares = xp.einsum("nrp,np->nr", axes, move) ** 2 * curvatures
+    return xp.sqrt((squares * (curvatures <= 1000 * inverse.flattest[:, None])).sum(1))
+
+
 @jax.jit
 def _estimates(space: Any, data: Any, rows: tuple[Any, ...]) -> tuple[Any, Any, Covariance]:
     def one(x: Array, inverse: Inverse, peak: Array, usable: Array) -> Any:
@@ -136,12 +149,17 @@ def _estimates(space: Any, data: Any, rows: tuple[Any, ...]) -> tuple[Any, Any, 
         independent = slope(jnp.sqrt(inverse.independent)) ** 2
         directions = jax.vmap(slope)(inverse.directions)
         moves = slope(jnp.pi + jnp.sin(1.0 + jnp.arange(len(x)))) != 0
-        variances = independent + inverse.signs @ directions**2
-        errors = jnp.where(moves, spoil(jnp.sqrt(variances), ~peak), 0.0)
+        unknown = moves & ~peak
         if data is not None:
             # A profiled field sits on a corner, where no Hessian gives its error.
-            errors = spoil(errors, ravel_pytree(params)[0] != ravel_pytree(space.params_at(x))[0])
-        covariance = Covariance(spoil(independent, ~peak), directions, inverse.signs)
+            unknown |= ravel_pytree(params)[0] != ravel_pytree(space.params_at(x))[0]
+        directions = jnp.where(moves[None], directions, 0.0)
+        covariance = Covariance(
+            spoil(jnp.where(moves, independent, 0.0), unknown), directions, inverse.signs
+        )
+        errors = jnp.sqrt(
+            covariance.independent + jnp.where(moves, inverse.signs @ directions**2, 0.0)
+        )
         return params, ravel_pytree(params)[1](errors), covariance
 
     return jax.vmap(one)(*rows)

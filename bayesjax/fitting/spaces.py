@@ -67,6 +67,10 @@ class Fields(NamedTuple):
         shared = model.unchecked(belief=model.belief) if model.batch_shape else model
         return cls(shared, Names(frozenset(searched - profiled), frozenset(profiled)))
 
+    @property
+    def searched(self) -> frozenset[str]:
+        return self.names.searched
+
     def free_of(self, model: Any) -> tuple[Array, Array]:
         """The free numbers of a model like this one, and which of them are logarithms."""
         parts = _to_free(model, self.names.searched)
@@ -99,7 +103,8 @@ class Function(NamedTuple):
         return unravel(start + self.unit * x)
 
     def model_for(self, params: Any, covariates: Any) -> Any:
-        return self.build(params) if covariates is None else self.build(params, covariates)
+        model = self.build(params) if covariates is None else self.build(params, covariates)
+        return model.reshape(-1) if len(getattr(model, "batch_shape", ())) > 1 else model
 
 
 def compiled_anew(function: Callable[..., Any]) -> Partial:

@@ -84,6 +84,10 @@ def starts_of(space: Any, groups: Groups) -> tuple[Array, Array]:
         stats = stats._map(
             lambda x, event: x * jnp.sign(groups.weights).reshape(-1, *[1] * len(event))
         )
+    if free := [path for path in getattr(space, "searched", ()) if not path.startswith("belief.")]:
+        rough = model.rough_constants(stats)
+        model = model._replace(**{name: rough[name] for name in free if name in rough})
+        own, _ = aligned(model, stats)
     beliefs = model.belief.starting_points(own.increment(stats))
     free, is_log = jax.vmap(lambda belief: space.free_of(model._replace(belief=belief)))(beliefs)
     return free, is_log[0]

@@ -15,7 +15,7 @@ from bayesjax.fitting.hyperpriors import Penalty
 from bayesjax.fitting.objective import Compressed, Groups
 from bayesjax.fitting.problems import Whole, compressed
 from bayesjax.fitting.regression import Regression
-from bayesjax.fitting.search import MAX_DENSE, Task
+from bayesjax.fitting.search import Task
 from bayesjax.fitting.segments import segmented
 from bayesjax.fitting.spaces import Fields, Function, searchable
 from bayesjax.fitting.survey import (
@@ -41,10 +41,8 @@ def whole_task(
     in_one_piece: bool = False,
 ) -> Task:
     """One prior for all the groups."""
-    indivisible = isinstance(space, Function) and (
-        groups.covariates is None or len(space.unit) > MAX_DENSE
-    )
-    as_given = traced or indivisible
+    # A user's function may use all of its covariates at once, so they are not cut or padded.
+    as_given = traced or isinstance(space, Function)
     parts = [groups] if as_given or in_one_piece else in_pieces(groups, type(groups.stats))
     # The totals are computed while the groups are compressed.
     pending, terms = [_at_start(totals_of, space, part) for part in parts], None
@@ -110,7 +108,8 @@ def task_from(problem: Whole, totals: Totals, sample: Any, weak: bool, xp: Any) 
         return task
     local, groups = task.climbed(0).local, xp.maximum(totals.groups[0], 1e-9)
     curvature = xp.maximum(abs(local.products[0].diagonal()), local.gradient[0] ** 2 / groups)
-    unit = xp.where(curvature > 0, xp.sqrt(groups / xp.where(curvature > 0, curvature, 1)), 1)
+    real = curvature > 64 * np.finfo(origin.dtype).eps * local.cancelling[0]
+    unit = xp.sqrt(groups / xp.where(real, curvature, groups))
     return task._replace(problem=problem._replace(space=space._replace(unit=unit)))
 
 

@@ -45,7 +45,7 @@ class GammaConjugate(ConjugatePrior):
     """The belief about θ = (shape, rate) of gamma data. φ(x) is (log x, −x)."""
 
     domain, support = (_POSITIVE, _POSITIVE), _POSITIVE
-    finite_variance = False
+    finite_moments = 1
 
     @staticmethod
     def features(x: Array) -> Array:

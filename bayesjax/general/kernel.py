@@ -15,6 +15,7 @@ from jax import Array, lax
 from jax.tree_util import Partial
 
 from bayesjax._core import charts
+from bayesjax._core.checks import REAL
 from bayesjax.special.lattice import SIDE, Integral, draw_from_peak, integrate_peak
 from bayesjax.special.peaks import Peak, find_peak
 
@@ -102,9 +103,16 @@ def matching_parameter(kind: Any, moments: Array) -> Array:
         lambda _, theta: theta,
         lambda linear, y: jnp.linalg.solve(jax.jacfwd(linear)(y), y),
     )
+    # On the edge of what data can have, rounding alone may place a peak somewhere.
+    eps, stretch = (
+        jnp.finfo(theta.dtype).eps,
+        jax.grad(lambda x: theta_at(kind, x).sum())(peak.point),
+    )
+    drift = abs(peak.spread) @ (eps * abs(fixed * stretch))
+    found = peak.found & ((drift < 1e-4 * (1 + abs(peak.point))) & REAL.contains(theta)).all()
     near = abs(theta[:, None] - ends) < jnp.finfo(theta.dtype).eps ** 0.75
     on_edge = jnp.where(near[:, 0], ends[:, 0], jnp.where(near[:, 1], ends[:, 1], theta))
-    return jnp.where(peak.found, root, jnp.where(near.any() & (len(ends) == 1), on_edge, jnp.nan))
+    return jnp.where(found, root, jnp.where(near.any() & (len(ends) == 1), on_edge, jnp.nan))
 
 
 def noise_at(kind: Any, eta: Array, free: Array) -> Array:

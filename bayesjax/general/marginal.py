@@ -99,8 +99,8 @@ class Marginal(Inverted):
         return jax.jvp(self._search_chart.bound, (self._own_centre,), (self.deviation,))
 
     def _tail(self, value: Array, upper: Array) -> Array:
-        law = self.expand(jnp.broadcast_shapes(self.batch_shape, value.shape))
-        value, (low, high) = jnp.broadcast_to(value, law.batch_shape), law.bounds
+        law, value = self._beside(value)
+        low, high = law.bounds
         inside = (value > low) & (value < high)
         cut = law._search_chart.free(
             jnp.where(inside, value, lax.stop_gradient(law)._centre_and_spread()[0])
@@ -118,8 +118,7 @@ class Marginal(Inverted):
         return jnp.where(inside, tail, (value <= low) == upper)
 
     def _hdi(self, mass: Array) -> tuple[Array, Array]:
-        shape = jnp.broadcast_shapes(self.batch_shape, mass.shape)
-        return shortest_interval(self.expand(shape), jnp.broadcast_to(mass, shape), depth=0.025)
+        return shortest_interval(*self._beside(mass), depth=0.025)
 
     @property
     def _hdi_rule(self) -> tuple[bool, float]:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bayesjax._core.arrays import Shape
-from bayesjax._core.checks import FINITE
+from bayesjax._core.checks import FINITE, spoil
 from bayesjax._core.pytree import field, jit
 from bayesjax.general import kernel
 from bayesjax.laws import Discrete, Inverted, Law
@@ -49,15 +49,20 @@ class _Averaged(Law):
     @property
     @jit
     def mean(self) -> Array:
-        return self._average(lambda law: law.mean)
+        return self._average(lambda law: law.mean) if self.belief.finite_moments else self._infinite
 
     @property
     @jit
     def variance(self) -> Array:
+        if self.belief.finite_moments < 2:
+            return self._infinite
         if self.event_shape:
             return self._average(lambda law: law.variance + law.mean**2) - self.mean**2
-        spread = self._average(lambda law, mean: law.variance + (law.mean - mean) ** 2, self.mean)
-        return spread if self.belief.finite_variance else spread + jnp.inf
+        return self._average(lambda law, mean: law.variance + (law.mean - mean) ** 2, self.mean)
+
+    @property
+    def _infinite(self) -> Array:
+        return spoil(jnp.full(self.batch_shape + self.event_shape, jnp.inf), ~self.is_valid())
 
     def _columns(self) -> dict[str, Array]:
         values = () if self.known is None else jnp.unstack(self.known, axis=-1)
@@ -129,4 +134,4 @@ class _Counts(_Averaged, Discrete):
         return self._typical()[0]
 
     def _each(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:
-        return self._broadcast(function, argument)
+        return function(*self._beside(argument))

@@ -45,8 +45,8 @@ class ConjugatePrior(Family):
         support: the (low, high) of x. A row whose φ or log ν is not finite is refused too.
         discrete: whether x is a whole number.
         data_shape: the shape of one x.
-        finite_variance: False if the predictive's variance diverges where θ is so improbable that
-            a quadrature would miss it.
+        finite_moments: 1 if the predictive's variance is infinite, and 0 if its mean is too. A
+            quadrature cannot tell, as the cause may lie where θ is very improbable.
         columns: the (low, high) of each known quantity that `features`, `log_base` and
             `distribution` take by name.
 
@@ -75,7 +75,7 @@ class ConjugatePrior(Family):
     discrete: ClassVar[bool] = False
     data_shape: ClassVar[Shape] = ()
     columns: ClassVar[dict[str, tuple[float, float]]] = {}
-    finite_variance: ClassVar[bool] = True
+    finite_moments: ClassVar[int] = 2
     theta_shape: ClassVar[Shape] = ()
 
     def __init_subclass__(cls) -> None:

@@ -1,7 +1,7 @@
 """The questions that a distribution answers, and the distributions that are not conjugate."""
 
 from bayesjax.laws.base import Law
-from bayesjax.laws.circular import Circular
+from bayesjax.laws.circular import Circular, on_turn_of
 from bayesjax.laws.comparison import probability_beyond
 from bayesjax.laws.continuous import Continuous, shortest_interval
 from bayesjax.laws.density import Density
@@ -24,6 +24,7 @@ __all__ = [
     "Positive",
     "StudentT",
     "keeping_rank",
+    "on_turn_of",
     "probability_beyond",
     "shortest_interval",
 ]

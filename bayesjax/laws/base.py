@@ -3,7 +3,7 @@
 import abc
 import functools
 import math
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -59,6 +59,16 @@ class Law(Batched, abc.ABC):
     def _marginals(self) -> Any:
         """A scalar `Law`, or named tuples of them."""
         return self
+
+    def _beside(self, argument: Array) -> tuple[Self, Array]:
+        """This law and an argument in one shape."""
+        shape = jnp.broadcast_shapes(self.batch_shape, argument.shape)
+        return self.expand(shape), jnp.broadcast_to(argument, shape)
+
+    def _mixed_bounds(self, weights: Array) -> tuple[Any, Any]:
+        """The `bounds` of a mixture over the last batch axis."""
+        low, high = self.bounds
+        return low.min(-1) if jnp.ndim(low) else low, high.max(-1) if jnp.ndim(high) else high
 
     def _mixed_marginals(self) -> Any:
         """`_marginals`, for the components of a mixture."""

@@ -56,11 +56,20 @@ class Circular(Inverted):
         resultant = (weights * (1 - self.variance) * jnp.exp(1j * self.loc)).sum(-1)
         return jnp.angle(resultant), 1 - abs(resultant)
 
+    def _mixed_bounds(self, weights: Array) -> tuple[Array, Array]:
+        direction = self._mixed_moments(weights)[0]
+        return direction - math.pi, direction + math.pi
+
     def _mixed_marginals(self) -> Self:
         raise NotImplementedError(
             "A mixture of angles has no one place to cut the circle, so it has no tails or "
             "quantiles. Use its density or its draws."
         )
+
+
+def on_turn_of(centre: Array, angle: Array) -> Array:
+    """The same direction as `angle`, within π of `centre`."""
+    return angle - math.tau * jnp.round((angle - jnp.broadcast_to(centre, angle.shape)) / math.tau)
 
 
 def _tail(law: Circular, value: Array, upper: Array) -> Array:

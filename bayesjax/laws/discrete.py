@@ -38,11 +38,6 @@ class Discrete(Law):
         """`function(self, argument)`, broadcast, and perhaps in blocks."""
         return map_elements(function, self, argument)
 
-    def _broadcast(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:
-        """`_each` for a law whose fields have further axes."""
-        shape = jnp.broadcast_shapes(self.batch_shape, argument.shape)
-        return function(self.expand(shape), jnp.broadcast_to(argument, shape))
-
     def _tail(self, value: Array, upper: Array) -> Array:
         def tail(law: Self, value: Array) -> Array:
             inside = (value >= 0) & (value < law.bounds[1])

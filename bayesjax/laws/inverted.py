@@ -27,8 +27,8 @@ class Inverted(Law):
         return charts.between(*self.bounds) if fixed else charts.LINE
 
     def _quantile(self, p: Array, upper: Array) -> Array:
-        shape = jnp.broadcast_shapes(self.batch_shape, p.shape)
-        return self.expand(shape)._value_beyond(jnp.broadcast_to(p, shape), upper)
+        law, p = self._beside(p)
+        return law._value_beyond(p, upper)
 
     def _value_beyond(self, p: Array, upper: Array) -> Array:
         inside, info, chart = (p > 0) & (p < 1), jnp.finfo(p.dtype), self._search_chart

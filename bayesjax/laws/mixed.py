@@ -37,8 +37,7 @@ class Mixed(Law):
 
     @property
     def bounds(self) -> tuple[Any, Any]:
-        low, high = self.components.bounds
-        return low.min(-1) if jnp.ndim(low) else low, high.max(-1) if jnp.ndim(high) else high
+        return self.components._mixed_bounds(self.weights)
 
     @property
     def mean(self) -> Any:
@@ -47,6 +46,14 @@ class Mixed(Law):
     @property
     def variance(self) -> Any:
         return self._moments()[1]
+
+    @property
+    @jit
+    def covariance(self) -> Array:
+        """The covariance matrix, for components that have one."""
+        gaps = self.components.mean - self.mean[..., None, :]
+        each = self.components.covariance + gaps[..., None] * gaps[..., None, :]
+        return (self.weights[..., None, None] * each).sum(-3)
 
     @jit
     def _moments(self) -> tuple[Any, Any]:
@@ -71,8 +78,7 @@ class Mixed(Law):
         return jax.tree.map(mixed, marginals, is_leaf=lambda part: isinstance(part, Law))
 
     def _mixed_tail(self, value: Array, upper: Array) -> Array:
-        shape = jnp.broadcast_shapes(self.batch_shape, value.shape)
-        law, value = self.expand(shape), jnp.broadcast_to(value, shape)
+        law, value = self._beside(value)
         return (law.weights * law._of_each(lambda part: part._tail(value, upper), -1)).sum(-1)
 
 
@@ -97,4 +103,4 @@ class _MixedCounts(Mixed, Discrete):
         return self._mixed_tail(count, upper)
 
     def _each(self, function: Callable[[Any, Array], Array], argument: Array) -> Array:
-        return self._broadcast(function, argument)
+        return function(*self._beside(argument))

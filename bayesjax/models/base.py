@@ -95,6 +95,10 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         """
         raise NotImplementedError(f"{type(self).__name__} does not define draw().")
 
+    def rough_constants(self, stats: Stats) -> dict[str, Array]:
+        """For `fit`: where to start the constants that have a unit, from one axis of groups."""
+        return {}
+
     def likelihood_mean(self, parameter: Any, *args: Any, **columns: Any) -> Array:
         """The mean of one observation at each `parameter`, which a hurdle needs of its amounts."""
         raise NotImplementedError(f"{type(self).__name__} does not define likelihood_mean().")

@@ -126,7 +126,7 @@ class HurdleModel(Model[HurdleBelief, Any]):
     ) -> Array:
         """Draws of the mean of x, zeros included: what an A/B test of revenue compares."""
         shape = checked_shape("sample_shape", sample_shape) + self.batch_shape
-        known = self.schema.broadcast(self._checked_future(columns), shape)
+        known = self.schema.broadcast(self._checked_future(columns, self.batch_shape), shape)
         return self.expand(shape).likelihood_mean(self.belief.sample(key, sample_shape), **known)
 
     def forecast(self, **columns: Array) -> ZeroOrAmount:

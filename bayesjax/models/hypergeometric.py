@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.arrays import Data, Shape
-from bayesjax._core.checks import common_batch_shape, demanded
+from bayesjax._core.checks import broadcast_shape, common_batch_shape, demanded
 from bayesjax.models.base import Model
 from bayesjax.models.binomial import BinomialModel, BinomialStatistics
 from bayesjax.outcomes import BetaBinomial, FinitePopulation
@@ -56,6 +56,7 @@ class HypergeometricModel(Model[FinitePopulation, HypergeometricStatistics]):
         """`trials`, which raises or is NaN where fewer items remain."""
         remaining = cast(FinitePopulation, self.belief.unmixed).remaining
         remaining = remaining.min(tuple(range(len(self.batch_shape), remaining.ndim)))
+        broadcast_shape(model=remaining.shape, trials=trials.shape)
         trials, remaining = jnp.broadcast_arrays(trials, remaining)
         return demanded(
             ~(trials > remaining), "trials", trials, "in total at most the items not yet drawn"

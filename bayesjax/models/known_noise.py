@@ -49,6 +49,10 @@ class KnownNoiseModel(Model[Belief, Stats]):
                 "model has no scale of its own."
             )
 
+    def rough_constants(self, stats: Any) -> dict[str, Array]:
+        precision = 1 if stats.rows is None else stats.count.sum() / stats.rows.sum()
+        return {"scale": jnp.sqrt(stats.overall()[1].ravel()[-1] * precision / 2)}
+
     def _in_noise_units(self, stats: Any) -> Any:
         return stats if self.scale is None else stats._scaled(1 / self.scale**2)
 

@@ -40,6 +40,10 @@ class VectorModel(Model[Belief, MultivariateNormalStatistics]):
     def schema(self) -> Schema:
         return _schema(self.belief.event_shape[0])
 
+    def rough_constants(self, stats: MultivariateNormalStatistics) -> dict[str, Array]:
+        mean, variance = stats.overall()
+        return {"loc": mean, "noise_root": jnp.diag(jnp.sqrt(2 / variance))}
+
     def log_base(self, stats: MultivariateNormalStatistics) -> Array:
         return -stats.count * stats.centre.shape[-1] * LOG_TWO_PI / 2
 

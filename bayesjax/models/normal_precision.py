@@ -48,6 +48,9 @@ class NormalPrecisionModel(Model[Any, NormalPrecisionStatistics]):
     def log_base(self, stats: NormalPrecisionStatistics) -> Array:
         return -stats.count * LOG_TWO_PI / 2
 
+    def rough_constants(self, stats: NormalPrecisionStatistics) -> dict[str, Array]:
+        return {"loc": stats.overall()[0]}
+
     def draw(self, key: Array, parameter: Array) -> Array:
         return self.loc + normal(key, parameter.shape) / jnp.sqrt(parameter)
 

@@ -1,7 +1,5 @@
 """Angles of known concentration."""
 
-import math
-
 import jax.numpy as jnp
 from jax import Array
 
@@ -9,6 +7,7 @@ from bayesjax._core.arrays import Data
 from bayesjax._core.checks import NON_NEGATIVE, POSITIVE, REAL
 from bayesjax._core.pytree import field
 from bayesjax.families import VonMises
+from bayesjax.laws import on_turn_of
 from bayesjax.models.base import Model
 from bayesjax.outcomes import VonMisesSum
 from bayesjax.statistics import Schema, Statistics
@@ -54,10 +53,7 @@ class VonMisesModel(Model[VonMises, VonMisesStatistics]):
         return -stats.count * self._noise(jnp.zeros_like(self.concentration)).log_normalizer()
 
     def draw(self, key: Array, parameter: Array) -> Array:
-        angle = self._noise(parameter)._sample(key)
-        # On the same turn of the circle as the predictive's quantiles.
-        centre = self.belief.mean
-        return angle - math.tau * jnp.round((angle - centre) / math.tau)
+        return on_turn_of(self.belief.mean, self._noise(parameter)._sample(key))
 
     def forecast(self) -> VonMisesSum:
         return VonMisesSum.unchecked(belief=self.belief, concentration=self.concentration)

@@ -6,11 +6,11 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from bayesjax._core.checks import POSITIVE, broadcast_shape
+from bayesjax._core.checks import POSITIVE
 from bayesjax._core.pytree import field, jit
 from bayesjax.families import Pareto
 from bayesjax.laws import BetaPrime, Law
-from bayesjax.special import log_ratio, log_rising, times_exp
+from bayesjax.special import log_ratio, log_rising, map_elements, times_exp
 
 
 class _Amount(Law):
@@ -25,10 +25,6 @@ class _Amount(Law):
         inside = (value > 0) & (value < jnp.inf)
         tail = law._positive_tail(jnp.where(inside, value, 1.0), upper)
         return jnp.where(inside, tail, (value <= 0) == upper)
-
-    def _beside(self, argument: Array) -> tuple[Any, Array]:
-        shape = broadcast_shape(distribution=self.batch_shape, argument=argument.shape)
-        return self.expand(shape), jnp.broadcast_to(argument, shape)
 
     def _positive_tail(self, value: Array, upper: Array) -> Array:
         raise NotImplementedError
@@ -81,11 +77,21 @@ class Burr(_Amount):
         return self._moment(2) - jnp.where(jnp.isinf(self.mean), 0, self.mean) ** 2
 
     def _positive_tail(self, value: Array, upper: Array) -> Array:
-        return self.power._tail(value**self.shape, upper)
+        # Through offsets, as the power itself may overflow.
+        offset = self.shape * log_ratio(value, 1.0) - log_ratio(*self.power._unit)
+        return map_elements(
+            lambda law, *at: law._standard.tails(at[0]).probability(at[1]),
+            self.power,
+            offset,
+            upper,
+        )
 
     def _quantile(self, p: Array, upper: Array) -> Array:
         law, p = self._beside(p)
-        return law.power._quantile(p, upper) ** (1 / law.shape)
+        inside = (p > 0) & (p < 1)
+        offset = law.power._standard.inverse(jnp.where(inside, p, 0.5), upper)
+        value = jnp.exp((offset + log_ratio(*law.power._unit)) / law.shape)
+        return jnp.where(inside, value, jnp.where((p == 0) == upper, jnp.inf, 0.0))
 
 
 class ParetoUniform(_Amount):

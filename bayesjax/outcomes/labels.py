@@ -58,7 +58,7 @@ class Categorical(Discrete):
         return jnp.broadcast_to(jnp.arange(shape[-1], dtype=float), shape)
 
     def _each(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:
-        return self._broadcast(function, argument)
+        return function(*self._beside(argument))
 
     def _count_tail(self, count: Array, upper: Array) -> Array:
         wanted = (self._labels > count[..., None]) == upper

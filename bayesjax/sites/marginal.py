@@ -42,17 +42,16 @@ def marginalize(name: str, model: Model, stats: Statistics) -> None:
         stats = stats.expand(shape)._map(lambda x, _: jnp.where(pad_axes(mask, x.ndim), x, 0))
 
     constants = model._replace(belief=None)
+    known = 0 not in shape and is_known((constants, stats))
+    with jax.core.eval_context():
+        if known and mask is None and not plates():
+            stats.require_finite()
     if plates() or mask is not None:
         value = relative_evidence(model, stats)
-    elif model.batch_shape or 0 in shape or not is_known((constants, stats)):
-        value = relative_evidence(model, stats).sum()
-    elif not model.belief.compresses:
-        with jax.core.eval_context():
-            stats.require_finite()
+    elif model.batch_shape or not (known and model.belief.compresses):
         value = relative_evidence(model, stats).sum()
     else:
         with jax.core.eval_context():
-            stats.require_finite()
             compressed = model.belief.compress(flat_increment(model, stats), None)
             log_base = known_log_base(model, stats).sum()
         value = _total_change(model.belief, compressed) + log_base

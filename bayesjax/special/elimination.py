@@ -1,25 +1,21 @@
 """The eliminations that multivariate updates and evidences need, which LAPACK lacks.
 
-Each is a step that drops a row and a column, on arrays with one axis of problems. XLA is quick
-with a small matrix only if each entry is an array of its own. So for a large batch of those, the
-steps run on NumPy arrays of such entries, and otherwise in a loop, with the batch on a last axis.
+Every array has one first axis of problems, perhaps of length 1.
 """
 
 import functools
-import operator
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.custom_derivatives import SymbolicZero
 
+from bayesjax.special import steps
 from bayesjax.special.arithmetic import share
 from bayesjax.special.logarithm import log_growth, log_ratio
-
-_MAX_UNROLLED = 8
-_WORTH_UNROLLING, _WORTH_STAGING = 2**11, 2**5
+from bayesjax.special.matrices import applied, inverse_of_root
 
 
 class Growth(NamedTuple):
@@ -32,44 +28,62 @@ class Growth(NamedTuple):
 def determinant_growth(matrix: Array, addition: Array, vector: Array, weight: Array) -> Growth:
     """From `matrix` to matrix + addition + weight · vector · vectorᵀ.
 
-    The sum is never formed: a large matrix would swallow the addition, and a long vector both.
+    The sum is never formed: a large matrix would swallow the addition, and a long vector both. The
+    growth is NaN where the rounding error in a singular addition outweighs the matrix.
     """
 
-    def step(base: Any, extra: Any, vector: Any) -> Any:
+    def step(base: Any, extra: Any, vector: Any, whole: Any) -> Any:
         pivot, gain = base[0, 0], extra[0, 0]
-        slope, inverse = _scaled(base[0, 1:], 1 / pivot), 1 / (pivot + gain)
-        surplus = extra[0, 1:] - _scaled(slope, gain)
-        new_slope = slope + _scaled(surplus, inverse)
+        slope, inverse = steps.scaled(base[0, 1:], 1 / pivot), 1 / (pivot + gain)
+        surplus = extra[0, 1:] - steps.scaled(slope, gain)
+        new_slope = slope + steps.scaled(surplus, inverse)
         rest = (
-            base[1:, 1:] - _outer(slope, base[0, 1:]),
-            extra[1:, 1:] - _outer(slope, extra[0, 1:]) - _outer(surplus, new_slope),
-            vector[1:] - _scaled(new_slope, vector[0]),
+            base[1:, 1:] - steps.outer(slope, base[0, 1:]),
+            extra[1:, 1:] - steps.outer(slope, extra[0, 1:]) - steps.outer(surplus, new_slope),
+            vector[1:] - steps.scaled(new_slope, vector[0]),
+            whole[1:],
         )
-        growth = jnp.where((pivot > 0) & (inverse > 0), log_growth(pivot, gain), jnp.nan)
+        resolved = (pivot > 0) & (pivot + gain > 32 * _rounding(gain) * whole[0])
+        growth = jnp.where(resolved, log_growth(pivot, gain), jnp.nan)
         return rest, (log_ratio(pivot, 1.0), growth, vector[0] ** 2 * inverse)
 
-    state = _loaded((matrix + matrix.mT) / 2, addition, vector)
-    log_determinant, growth, distance = map(_summed, _eliminate(step, state, vector.shape[1])[1])
+    state = steps.loaded((matrix + matrix.mT) / 2, addition, vector)
+    state.append(_diagonal(state[1]))
+    log_determinant, growth, distance = map(
+        steps.summed, steps.eliminate(step, state, vector.shape[1])[1]
+    )
     return Growth(log_determinant, growth + log_growth(1.0, weight * distance))
 
 
-def weighted_rows(matrix: Array) -> tuple[Array, Array]:
-    """Triangular rows U and weights w with Uᵀ·diag(w)·U = matrix, which may be singular."""
-    rows, weights = _weighted_rows(*_loaded(matrix))
-    return _stored(rows), _stored(weights)
+def weighted_rows(matrix: Array, count: Array | None = None) -> tuple[Array, Array]:
+    """Triangular rows U and weights w with Uᵀ·diag(w)·U = matrix, which may be singular.
+
+    A direction that only rounding error supports gets weight 0. That error grows with the `count`
+    of the terms that were summed.
+    """
+    rows, weights = _weighted_rows(steps.loaded(matrix)[0], count)
+    return steps.stored(rows), steps.stored(weights)
 
 
-def _weighted_rows(matrix: Any) -> tuple[Any, Any]:
+def _weighted_rows(matrix: Any, count: Array | None) -> tuple[Any, Any]:
+    rounding = _rounding(matrix[0, 0], count)
+
     def step(rest: Any, whole: Any) -> Any:
-        # A direction that only rounding error supports gets weight 0.
-        empty = rest[0, 0] <= 8 * jnp.finfo(rest[0, 0].dtype).eps * whole[0]
-        row = _scaled(rest[0], jnp.where(empty, 0.0, 1.0) / jnp.where(empty, 1.0, rest[0, 0]))
-        remainder = rest[1:, 1:] - _outer(row[1:], rest[0, 1:])
+        empty = rest[0, 0] <= rounding * whole[0]
+        row = steps.scaled(rest[0], jnp.where(empty, 0.0, 1.0) / jnp.where(empty, 1.0, rest[0, 0]))
+        remainder = rest[1:, 1:] - steps.outer(row[1:], rest[0, 1:])
         return (remainder, whole[1:]), (row, jnp.where(empty, 0.0, rest[0, 0]))
 
-    diagonal = matrix[np.diag_indices(len(matrix))]
-    _, (rows, weights) = _eliminate(step, (matrix, diagonal), len(matrix))
-    return _triangle(rows), weights
+    _, (rows, weights) = steps.eliminate(step, (matrix, _diagonal(matrix)), len(matrix))
+    return steps.triangle(rows), weights
+
+
+def _rounding(values: Array, count: Array | None = None) -> Any:
+    return float(jnp.finfo(values.dtype).eps) * (8 if count is None else jnp.clip(count, 8, 4096))
+
+
+def _diagonal(matrix: Any) -> Any:
+    return matrix[np.diag_indices(len(matrix))]
 
 
 class Solution(NamedTuple):
@@ -94,131 +108,86 @@ def least_squares(
     The three terms meet only through Householder reflections, which lose half as many digits as
     adding their matrices would.
     """
+    solution = _least_squares(root, products, row, weight, shift)
+    return _with_dropped_tangent(solution, products, weight, shift)
+
+
+@jax.custom_jvp
+def _with_dropped_tangent(
+    solution: Solution, products: Array, weight: Array, shift: Array
+) -> Solution:
+    """A direction of weight 0 has no row, yet the solution moves as soon as it gains one."""
+    return solution
+
+
+@functools.partial(_with_dropped_tangent.defjvp, symbolic_zeros=True)
+def _(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Solution, Solution]:
+    (_, products, weight, shift), solution = primals, _with_dropped_tangent(*primals)
+    change = jax.tree.map(
+        lambda t, x: jnp.zeros_like(x) if isinstance(t, SymbolicZero) else t, tangents[0], solution
+    )
+    if isinstance(tangents[1], SymbolicZero):
+        return solution, change
+
+    def kept(products: Array) -> Array:
+        rows, weights = weighted_rows(products, weight)
+        return rows.mT @ (weights[..., None] * rows)
+
+    dropped = tangents[1] - jax.jvp(kept, (products,), (tangents[1],))[1]
+    z = jnp.pad(shift + solution.x, [(0, 0), (0, 1)], constant_values=-1)
+    pull, spread = applied(dropped, z), inverse_of_root(solution.root)
+    white = spread.mT @ dropped[:, :-1, :-1] @ spread
+    extra = Solution(
+        -applied(spread, applied(spread.mT, pull[:, :-1])),
+        (jnp.triu(white) + jnp.triu(white, 1)) / 2 @ solution.root,
+        white.trace(0, 1, 2),
+        (pull * z).sum(1),
+    )
+    return solution, jax.tree.map(jnp.add, change, extra)
+
+
+def _least_squares(
+    root: Array, products: Array, row: Array, weight: Array, shift: Array
+) -> Solution:
     size = shift.shape[1]
     top = jnp.pad(root, [(0, 0), (0, 0), (0, 1)])
-    top, products, row, last_weight, shift = _loaded(top, products, row, weight[:, None], shift)
-    rows, weights = _weighted_rows(products)
-    rows, weights = _joined(rows, row[None], 0), _joined(weights, last_weight, 0)
-    response = rows[:, -1] - _summed(_product(rows[:, :-1], shift[None]).swapaxes(0, 1))
+    top, products, row, last_weight, shift = steps.loaded(
+        top, products, row, weight[:, None], shift
+    )
+    rows, weights = _weighted_rows(products, weight)
+    # A residual lost to rounding is not 0. It is taken as the most that rounding could hide.
+    hidden = (weights[-1] == 0) & (weight > size)
+    unexplained = hidden * lax.stop_gradient(_rounding(weight, weight) * products[-1, -1])
+    rows, weights = steps.joined(rows, row[None], 0), steps.joined(weights, last_weight, 0)
+    response = rows[:, -1] - steps.summed(steps.product(rows[:, :-1], shift[None]).swapaxes(0, 1))
 
     def reflect(top: Any, rows: Any) -> Any:
         pivot, column = top[0, 0], rows[:, 0]
-        sums = _summed(_product(_product(weights, column)[:, None], rows))
+        sums = steps.summed(steps.product(steps.product(weights, column)[:, None], rows))
         unmoved = sums[0] == 0
         length = jnp.where(unmoved, pivot, jnp.sqrt(jnp.where(unmoved, 1.0, pivot**2 + sums[0])))
-        new = _scaled(top[0], jnp.where(unmoved, 1.0, share(pivot, length))) + _scaled(
+        new = steps.scaled(top[0], jnp.where(unmoved, 1.0, share(pivot, length))) + steps.scaled(
             sums, share(1.0, length)
         )
-        mirror = _scaled(top[0, 1:] + new[1:], share(1.0, pivot + length))
-        return (top[1:, 1:], rows[:, 1:] - _outer(column, mirror)), (
+        mirror = steps.scaled(top[0, 1:] + new[1:], share(1.0, pivot + length))
+        return (top[1:, 1:], rows[:, 1:] - steps.outer(column, mirror)), (
             log_growth(pivot**2, sums[0]),
             new,
         )
 
     def substitute(matrix: Any, target: Any) -> Any:
         unknown = target[0] / matrix[0, 0]
-        return (matrix[1:, 1:], target[1:] - _scaled(matrix[1:, 0], unknown)), (unknown,)
+        return (matrix[1:, 1:], target[1:] - steps.scaled(matrix[1:, 0], unknown)), (unknown,)
 
-    (_, left), (growth, new_rows) = _eliminate(
-        reflect, (top, _joined(rows[:, :-1], response[:, None], 1)), size
+    (_, left), (growth, new_rows) = steps.eliminate(
+        reflect, (top, steps.joined(rows[:, :-1], response[:, None], 1)), size
     )
-    triangle = _triangle(new_rows)
-    _, (x,) = _eliminate(substitute, (triangle[::-1, -2::-1], triangle[::-1, -1]), size)
-    residual = _summed(_product(weights, _product(left[:, 0], left[:, 0])))
-    return Solution(_stored(x[::-1]), _stored(triangle[:, :-1]), _summed(growth), residual)
-
-
-def _eliminate(step: Callable[..., Any], state: Any, count: int) -> tuple[Any, Any]:
-    """Repeats a step, and stacks what it emits. Rows that shrink are padded with zeros."""
-    if _by_entry(state[0]):
-        emitted = []
-        for _ in range(count):
-            state, values = step(*state)
-            emitted.append(values)
-        return state, [_stacked_entries(part) for part in zip(*emitted, strict=True)]
-
-    def advance(state: Any, _: None) -> Any:
-        rest, values = step(*state)
-        return tuple(_resized(new, old.shape) for new, old in zip(rest, state, strict=True)), values
-
-    if count <= 2 * _MAX_UNROLLED or max(array.shape[-1] for array in state) < _WORTH_STAGING:
-        return lax.scan(advance, tuple(state), length=count)
-    # Most of each array is soon padding, so the later steps run on smaller ones.
-    first, shrunk = count // 3, jax.eval_shape(step, *state)[0]
-    state, early = lax.scan(advance, tuple(state), length=first)
-    state = [
-        _resized(old, old.shape - first * np.subtract(old.shape, new.shape))
-        for old, new in zip(state, shrunk, strict=True)
-    ]
-    state, late = _eliminate(step, state, count - first)
-    pairs = zip(early, late, strict=True)
-    return state, [jnp.concatenate([x, _resized(y, (len(y), *x.shape[1:]))]) for x, y in pairs]
-
-
-def _resized(array: Array, shape: Any) -> Array:
-    """Cut, or padded with zeros, at the end of each axis."""
-    gaps = [(0, int(gap), 0) for gap in np.subtract(shape, array.shape)]
-    return lax.pad(array, jnp.zeros((), array.dtype), gaps)
-
-
-def _by_entry(array: Any) -> bool:
-    return isinstance(array, np.ndarray)
-
-
-def _loaded(*arrays: Array) -> list[Any]:
-    if max(map(len, arrays)) < _WORTH_UNROLLING or max(a.shape[-1] for a in arrays) > _MAX_UNROLLED:
-        return [jnp.moveaxis(array, 0, -1) for array in arrays]
-    tables = [np.empty(array.shape[1:], object) for array in arrays]
-    for table, array in zip(tables, arrays, strict=True):
-        for index in np.ndindex(table.shape):
-            table[index] = array[:, *index]
-    return tables
-
-
-def _stored(array: Any) -> Array:
-    if not _by_entry(array):
-        return jnp.moveaxis(array, -1, 0)
-    return jnp.stack(jnp.broadcast_arrays(*array.flat), -1).reshape(-1, *array.shape)
-
-
-def _stacked_entries(parts: tuple[Any, ...]) -> np.ndarray:
-    table = np.full((len(parts), *(parts[0].shape if _by_entry(parts[0]) else ())), 0.0, object)
-    for number, part in enumerate(parts):
-        table[(number, slice(len(part))) if _by_entry(part) else number] = part
-    return table
-
-
-def _times(left: Any, right: Any) -> Any:
-    """The zeros of a triangular matrix stay plain numbers, and cost nothing."""
-    return 0.0 if any(isinstance(x, float) and x == 0 for x in (left, right)) else left * right
-
-
-def _product(left: Any, right: Any) -> Any:
-    return np.frompyfunc(_times, 2, 1)(left, right) if _by_entry(left) else left * right
-
-
-def _scaled(row: Any, factor: Array) -> Any:
-    return _product(row, _stacked_entries((factor,)) if _by_entry(row) else factor[None])
-
-
-def _outer(left: Any, right: Any) -> Any:
-    return _product(left[:, None], right[None])
-
-
-def _joined(left: Any, right: Any, axis: int) -> Any:
-    return (np if _by_entry(left) else jnp).concatenate([left, right], axis)
-
-
-def _summed(terms: Any) -> Any:
-    return functools.reduce(operator.add, terms) if _by_entry(terms) else terms.sum(0)
-
-
-def _triangle(rows: Any) -> Any:
-    """Moves row j, which starts on its diagonal and ends in zeros, j places to the right."""
-    count, width, *batch = rows.shape
-    skewed = _joined(
-        rows,
-        np.full((count, 1), 0.0, object) if _by_entry(rows) else jnp.zeros_like(rows[:, :1]),
-        1,
+    triangle = steps.triangle(new_rows)
+    _, (x,) = steps.eliminate(substitute, (triangle[::-1, -2::-1], triangle[::-1, -1]), size)
+    residual = steps.summed(steps.product(weights, steps.product(left[:, 0], left[:, 0])))
+    return Solution(
+        steps.stored(x[::-1]),
+        steps.stored(triangle[:, :-1]),
+        steps.summed(growth),
+        residual + unexplained,
     )
-    return skewed.reshape(count * (width + 1), *batch)[: count * width].reshape(rows.shape)

@@ -104,6 +104,13 @@ class Moments(Statistics):
         """The weighted mean; NaN for an empty group."""
         return spoil(self.centre + self.offset, self.count == 0)
 
+    def overall(self) -> tuple[Array, Array]:
+        """The mean and the variance of all the groups of the first axis. The variance is not 0."""
+        total = self.count.sum()
+        mean = self.count @ self.centre / total
+        squares = self.squares(self.m2).sum(0) + self.count @ self.distance_from(mean[None]) ** 2
+        return mean, jnp.where(squares > 0, squares / total, 1.0)
+
     def distance_from(self, loc: Array) -> Array:
         """mean − loc, without rounding the mean first; finite for an empty group."""
         return (self.centre - loc) + self.offset
