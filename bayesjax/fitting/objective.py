@@ -80,22 +80,7 @@ def loss_at(
 @jax.jit
 def local_at(x: Array, probes: Array, *problem: Any) -> Array:
     """A `Local`, flattened. `problem` is the rest of the arguments of `loss_at`."""
-
-    def loss(x: Array) -> Any:
-        return loss_at(x, *problem)
-
-    if len(x) > 2:
-        function = jax.value_and_grad(loss, has_aux=True)
-        along = jax.vmap(lambda probe: jax.jvp(function, (x,), (probe,)), out_axes=(None, 0))
-        ((value, (evidence, cancelling)), gradient), (_, products) = along(probes)
-    else:
-        # One derivative at a time keeps each sum in a single loop, which is twice as quick.
-        def derivative(function: Any, axis: int) -> Any:
-            return lambda x: jax.jvp(function, (x,), (jnp.eye(len(x))[axis],))[1]
-
-        (value, (evidence, cancelling)), axes = loss(x), range(len(x))
-        slopes = [derivative(lambda x: loss(x)[0], axis) for axis in axes]
-        second = {(i, j): derivative(slopes[i], j)(x) for i in axes for j in axes[i:]}
-        gradient = jnp.stack([slope(x) for slope in slopes])
-        products = jnp.array([[second[min(i, j), max(i, j)] for j in axes] for i in axes])
+    function = jax.value_and_grad(lambda x: loss_at(x, *problem), has_aux=True)
+    along = jax.vmap(lambda probe: jax.jvp(function, (x,), (probe,)), out_axes=(None, 0))
+    ((value, (evidence, cancelling)), gradient), (_, products) = along(probes)
     return jnp.concatenate([jnp.stack([value, evidence, cancelling]), gradient, products.ravel()])

@@ -17,7 +17,7 @@ _TILE = 16
 _SAMPLE = 64
 """How many groups a segment's starts are computed from."""
 
-_PIECE_VALUES = 2**16
+_PIECE_VALUES = 2**17
 
 
 class Segments(NamedTuple):

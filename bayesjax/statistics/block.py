@@ -80,6 +80,13 @@ class Block:
         """Each row's terms of log ν, if the plan wants them."""
         return self._plan.schema.base_terms(**self._data) if self._plan.with_base else {}
 
+    @property
+    def values(self) -> Array:
+        """What each row adds to a mean, as a constant."""
+        return lax.stop_gradient(self._plan.schema.terms(**self._data)["value"]).astype(
+            float_type()
+        )
+
     def summands(self, sweep: Sweep, centre: Array | None) -> dict[str, Any]:
         """The weighted values that each row adds in this sweep."""
         terms = self._plan.schema.terms(**self._data) | self.base_terms

@@ -103,7 +103,11 @@ def _reduce(
     arrays = {k: c.read(0, c.shape[0]) if isinstance(c, Window) else c for k, c in columns.items()}
     block = Block(plan, arrays, count)
     statistics: Any = None
-    for sweep in plan.schema.statistics.sweeps:
+    sweeps = plan.schema.statistics.sweeps
+    if not plan.pooled and len(sweeps) > 1:
+        # A row on its own is its own mean, so one sweep about it is exact.
+        sweeps, statistics = sweeps[:1], plan.schema.statistics.unchecked(centre=block.values)
+    for sweep in sweeps:
         summands = block.summands(sweep, getattr(statistics, "centre", None))
         sums = {name: block.total(summand) for name, summand in summands.items()}
         statistics = sweep.finish(plan.schema.statistics, sums, statistics)
