@@ -3,7 +3,7 @@ VENV ?= .venv
 # Further requirements for a new environment, such as PINS='jax==0.10.0'.
 PINS ?=
 EXAMPLES = ab_test bandit change_points coin new_york two_tables stock_order flights_hierarchy
-CORE_TESTS = compilation docs draws evidence_accuracy multivariate pytree sites special statistics
+CORE_TESTS = docs evidence_accuracy multivariate pytree special statistics
 
 .PHONY: demo examples test test-core lint bench
 

@@ -71,7 +71,7 @@ class BetaConjugate(ConjugatePrior):
 
     @staticmethod
     def features(x: Array) -> Array:
-        return jnp.stack([_log(x), jnp.log1p(-x)])
+        return jnp.stack([_log(x), jnp.where(x < 1, log_growth(1.0, -x), jnp.nan)])
 
     @staticmethod
     def log_base(x: Array) -> Array:

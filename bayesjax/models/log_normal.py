@@ -28,7 +28,10 @@ class LogNormalModel(Model[NormalInverseGamma, LogNormalStatistics]):
 
     family = NormalInverseGamma
     schema = Schema(
-        LogNormalStatistics, {"x": POSITIVE}, lambda x: {"count": 1, "value": log_ratio(x, 1.0)}
+        LogNormalStatistics,
+        {"x": POSITIVE},
+        lambda x: {"count": 1, "value": log_ratio(x, 1.0)},
+        long_terms=True,
     )
 
     def increment(self, stats: LogNormalStatistics) -> Moments:

@@ -60,6 +60,7 @@ class WeibullModel(Model[Gamma, WeibullStatistics]):
         _terms,
         _base_terms,
         optional=("censored",),
+        long_terms=True,
         past_only=("censored",),
         relations=(
             Relation(

@@ -15,6 +15,7 @@ from bayesjax._core.precision import float_type, widen
 from bayesjax.statistics.base import Sweep
 from bayesjax.statistics.rows import MAX_GROUPS, Plan
 from bayesjax.statistics.scatter import scatter_add
+from bayesjax.statistics.schema import Schema
 from bayesjax.statistics.terms import Greatest, OneHot, Products
 
 _PRODUCTS_AT_ONCE = 2**21
@@ -63,6 +64,10 @@ class Block:
             self._ids = jnp.broadcast_to(columns["groups"].astype(jnp.int32), self.shape[:1])
 
     @property
+    def schema(self) -> Schema:
+        return self._plan.schema
+
+    @property
     def is_clean(self) -> Array:
         """Whether every kept row follows every rule."""
         return ~(self.bad_rows | self.bad_ids).any()
@@ -78,18 +83,16 @@ class Block:
     @functools.cached_property
     def base_terms(self) -> dict[str, Any]:
         """Each row's terms of log ν, if the plan wants them."""
-        return self._plan.schema.base_terms(**self._data) if self._plan.with_base else {}
+        return self.schema.base_terms(**self._data) if self._plan.with_base else {}
 
     @property
     def values(self) -> Array:
         """What each row adds to a mean, as a constant."""
-        return lax.stop_gradient(self._plan.schema.terms(**self._data)["value"]).astype(
-            float_type()
-        )
+        return lax.stop_gradient(self.schema.terms(**self._data)["value"]).astype(float_type())
 
     def summands(self, sweep: Sweep, centre: Array | None) -> dict[str, Any]:
         """The weighted values that each row adds in this sweep."""
-        terms = self._plan.schema.terms(**self._data) | self.base_terms
+        terms = self.schema.terms(**self._data) | self.base_terms
         summands = sweep.summands(terms, None if centre is None else self._by_row(centre))
         return {name: self._summand(name, term) for name, term in summands.items()}
 
@@ -155,7 +158,7 @@ class Block:
     def _summand(self, name: str, term: Any) -> Any:
         if isinstance(term, Products):
             return term._replace(weight=self._weighted(term.weight))
-        if name in self._plan.schema.statistics.maxima:
+        if name in self.schema.statistics.maxima:
             return Greatest(jnp.where(self._weighted(1) > 0, term, 0.0).astype(float_type()))
         return term if isinstance(term, OneHot) else self._weighted(term)
 
@@ -190,7 +193,7 @@ class Block:
         return self._where_kept(values, 0)
 
     def _by_row(self, by_group: Array) -> Array:
-        event_ndim = self._plan.schema.statistics.fields["centre"].event_ndim
+        event_ndim = self.schema.statistics.fields["centre"].event_ndim
         shape = self.shape + by_group.shape[by_group.ndim - event_ndim :]
         if self._ids is None or by_group.ndim == event_ndim:
             return jnp.broadcast_to(by_group, shape)

@@ -43,6 +43,7 @@ class Schema:
         mean_support: the values that a mean of x can take, given only if `terms` are affine in
             x. Expected statistics then have a closed form.
         affine_base: whether `base_terms` are affine too, so that the closed form includes log ν.
+        long_terms: whether `terms` take logarithms, which are quicker summed one at a time.
     """
 
     statistics: type[Statistics]
@@ -57,6 +58,7 @@ class Schema:
     width: int | None = None
     mean_support: Support | None = None
     affine_base: bool = True
+    long_terms: bool = False
 
     @property
     def measure(self) -> str:

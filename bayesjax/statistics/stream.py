@@ -131,7 +131,7 @@ def _packed(block: Block, sweep: Sweep, centre: Array | None) -> dict[tuple[str,
     # Stacking the logarithms of log ν would stop them from vectorising.
     cheap = {name: term for name, term in summands.items() if name not in block.base_terms}
     scalars = tuple(k for k, term in cheap.items() if getattr(term, "shape", 0) == block.shape)
-    if len(scalars) < 2:
+    if len(scalars) < 2 or block.schema.long_terms:
         return {(name,): term for name, term in summands.items()}
     others = {(name,): term for name, term in summands.items() if name not in scalars}
     return others | {scalars: jnp.stack([summands[name] for name in scalars], axis=-1)}
