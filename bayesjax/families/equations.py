@@ -12,15 +12,17 @@ from bayesjax.statistics import Comoments
 
 
 class Equations(NamedTuple):
-    """For the likelihood exp(−(z · products · z + count · (row · z)²) / 2), z = (θ − anchor, −1).
+    """For the likelihood exp(−(z · products · z + weight · (row · z)²) / 2), z = (θ − anchor, −1).
 
     Attributes:
+        count: how many rows of data the equations stand for.
         anchor: a point near the data, as a rounded value and what that left over; or None for 0.
     """
 
     count: Array  # type: ignore[assignment]
     products: Array
     row: Array
+    weight: Array
     anchor: tuple[Array, Array] | None = None
 
     @classmethod
@@ -29,18 +31,20 @@ class Equations(NamedTuple):
 
         Keeping their mean apart spares the digits that features far from 0 would cancel.
         """
-        return cls(moments.count, moments.m2, moments.centre + moments.offset)
+        return cls(moments.count, moments.m2, moments.centre + moments.offset, moments.count)
 
     def solved(self, root: Array, loc: Array) -> Solution:
         """With a prior of this mean and root of its precision. `x` is relative to `loc`."""
-        parts = root, self.products, self.row, self.count, self._shift(loc)
+        parts = root, self.products, self.row, self.weight, self._shift(loc), self.count
         return map_batch(least_squares, self.count.ndim, *parts, cost=root.shape[-1] ** 2)
 
     def best(self) -> Solution:
         """The least-squares solution; NaN unless it is unique."""
         loc = jnp.zeros_like(self.row[..., :-1]) if self.anchor is None else self.anchor[0]
         solution = self.solved(jnp.zeros_like(self.products[..., 1:, 1:]), loc)
-        squares = (matrices.diagonal(self.products) + self.count[..., None] * self.row**2)[..., :-1]
+        squares = (matrices.diagonal(self.products) + self.weight[..., None] * self.row**2)[
+            ..., :-1
+        ]
         unique = (
             matrices.diagonal(solution.root) ** 2 > jnp.finfo(squares.dtype).eps ** 1.6 * squares
         )
@@ -49,18 +53,18 @@ class Equations(NamedTuple):
 
     def pooled(self) -> Solution:
         """One solution for all the groups of the first axis. A slight ridge makes it unique."""
-        total, size = self.count.sum(), self.row.shape[1] - 1
-        loc = jnp.zeros(size) if self.anchor is None else self.count @ self.anchor[0] / total
+        total, size = self.weight.sum(), self.row.shape[1] - 1
+        loc = jnp.zeros(size) if self.anchor is None else self.weight @ self.anchor[0] / total
         shift = jnp.broadcast_to(self._shift(loc[None]), (len(self.count), size))
         # This takes (θ − loc, −1) to each group's own z.
         move = jnp.eye(size + 1)[None] - jnp.zeros_like(self.products).at[:, :-1, -1].set(shift)
         rows = matrices.applied(move.mT, self.row)
-        mean = self.count @ rows / total
-        spread = (rows - mean[None]).T @ (self.count[:, None] * (rows - mean[None]))
+        mean = self.weight @ rows / total
+        spread = (rows - mean[None]).T @ (self.weight[:, None] * (rows - mean[None]))
         products = (move.mT @ self.products @ move).sum(0) + spread
         squares = (products.diagonal() + total * mean**2)[:-1]
         ridge = jnp.diag(jnp.sqrt(jnp.where(squares > 0, 1e-20 * squares, 1)))
-        solution = Equations(total, products, mean).solved(ridge, jnp.zeros(size))
+        solution = Equations(self.count.sum(), products, mean, total).solved(ridge, jnp.zeros(size))
         return solution._replace(x=loc + solution.x)
 
     def _shift(self, loc: Array) -> Array:

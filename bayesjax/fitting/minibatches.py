@@ -1,5 +1,6 @@
 """A fit to more groups than memory holds."""
 
+import dataclasses
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -15,8 +16,8 @@ from bayesjax.fitting.hyperpriors import checked_hyperprior
 from bayesjax.fitting.objective import Groups
 from bayesjax.fitting.problems import Whole
 from bayesjax.fitting.result import FitResult, alone, of_statistics, reported
-from bayesjax.fitting.search import concluded
-from bayesjax.fitting.survey import added, in_pieces
+from bayesjax.fitting.search import Task, concluded, searching
+from bayesjax.fitting.survey import Totals, added, in_pieces
 from bayesjax.fitting.tasks import measured, require_smooth, task_from, with_totals
 from bayesjax.models import Model
 from bayesjax.statistics import Statistics
@@ -53,7 +54,6 @@ def fit_minibatches(
     Returns:
         The result. With covariates its `model` is for the first batch, and `params` gives others.
     """
-    import optax
     from tqdm.auto import tqdm
 
     if isinstance(batches, Iterator):
@@ -66,81 +66,98 @@ def fit_minibatches(
         )
     weak, hyperprior = checked_hyperprior(hyperprior)
     bar = tqdm(desc="Counting", unit=" groups", unit_scale=True, disable=not progress, leave=False)
-    lengths: list[int] = []
+    passes = _Passes(model, params, batches if callable(batches) else lambda: batches, bar)
+    with bar, searching(traced=False):
+        first, space, total = _counted(
+            passes, lambda groups: space_for(model, groups, params, fixed, free)
+        )
+        # The first batch alone chooses the starts and the units.
+        sample = in_pieces(first, type(first.stats), whole=True)[0]
+        task = task_from(
+            Whole(space, hyperprior, lambda: [sample]), measured(space, [sample]), sample, weak, np
+        )
+        x, steps = _descended(task, passes, total, optimizer, epochs)
 
-    def each_batch() -> Iterator[Groups]:
-        bar.reset(lengths[0] if lengths else None)
+        bar.set_description("Finishing")
+        task = with_totals(task._replace(problem=task.problem._replace(read=passes.pieces)), total)
+        if task.curvature is Unknown:
+            search = optimizers.judged(task.landscape(1), x, 0)
+        else:
+            # The other starts share the same passes, in case one leads to a higher peak.
+            starts = np.vstack([task.starts[0], x])[None]
+            search = task._replace(starts=starts).climbed(max_steps)
+        found = concluded(task, search._replace(steps=search.steps + steps))
+    result = alone(of_statistics(found, first.stats))
+    fitted = space.model_for(result.params, first.covariates)
+    return reported(result._replace(model=fitted), True, allow_failure)
+
+
+@dataclasses.dataclass
+class _Passes:
+    """Reads the batches again and again, checking each and moving the progress bar."""
+
+    model: Any
+    params: Any
+    open: Callable[[], Iterable[Any]]
+    bar: Any
+    length: int | None = None
+
+    def batches(self) -> Iterator[Groups]:
+        self.bar.reset(self.length)
         length = 0
-        for batch in batches() if callable(batches) else batches:
+        for batch in self.open():
             stats, covariates = batch if isinstance(batch, tuple) else (batch, None)
             if isinstance(stats, Statistics) and 0 in stats.batch_shape:
                 continue
-            groups, _, traced = checked_groups(model, stats, None, covariates, params)
+            groups, _, traced = checked_groups(self.model, stats, None, covariates, self.params)
             if traced or isinstance(groups.covariates, Model):
                 raise TypeError("fit_minibatches runs outside jit, on a model with no batch shape.")
             yield groups
             length += len(groups.stats)
-            bar.update(len(groups.stats))
-        lengths.append(length)
-        if length != lengths[0]:
-            raise ValueError(
-                f"One pass over batches gave {lengths[0]:,} groups, and another {length:,}."
-            )
+            self.bar.update(len(groups.stats))
+        if self.length not in (None, length):
+            raise ValueError(f"One pass gave {self.length:,} groups, and another {length:,}.")
+        self.length = length
 
-    def read() -> Iterator[Groups]:
-        for groups in each_batch():
+    def pieces(self) -> Iterator[Groups]:
+        for groups in self.batches():
             yield from in_pieces(groups, type(groups.stats))
 
-    with bar, np.errstate(all="ignore"):
-        first, space, totals = None, None, []
-        for groups in each_batch():
-            own = space_for(model, groups, params, fixed, free)
-            # The first space with data serves for all, so that its kernels do.
-            space = own if first is None else space
-            totals.append(measured(space, in_pieces(groups, type(groups.stats)), groups))
-            first = groups if first is None and totals[-1].groups else first
-        if first is None:
-            raise ValueError("Every batch is empty, so there are no data to fit a prior to.")
-        require_smooth(space)
 
-        # The first batch alone chooses the start and the units.
-        sample, total = in_pieces(first, type(first.stats), whole=True)[0], added(totals)
-        task = task_from(
-            Whole(space, hyperprior, lambda: [sample]),
-            measured(space, [sample]),
-            sample,
-            weak,
-            np,
-        )
-        trials = task.climbed(0)
-        best = jax.tree.map(lambda part: part[trials.local.loss.argmin()][None], trials)
-        optimizer = optimizer or optax.adam(lambda step: 0.1 / jnp.sqrt(1 + step / 20))
-        descent = optimizers.Descent.begin(
+def _counted(passes: _Passes, space_of: Callable[[Groups], Any]) -> tuple[Groups, Any, Totals]:
+    """The first batch with data, its space, and the totals of all."""
+    first, space, totals = None, None, []
+    for groups in passes.batches():
+        own = space_of(groups)  # which also checks the batch against the model
+        space = own if first is None else space
+        totals.append(measured(space, in_pieces(groups, type(groups.stats)), groups))
+        first = groups if first is None and totals[-1].groups else first
+    if first is None:
+        raise ValueError("Every batch is empty, so there are no data to fit a prior to.")
+    require_smooth(space)
+    return first, space, added(totals)
+
+
+def _descended(
+    task: Task, passes: _Passes, total: Totals, optimizer: Any, epochs: int
+) -> tuple[np.ndarray, int]:
+    """Where the optimiser ends, from the best start, and after how many steps."""
+    import optax
+
+    trials, (space, hyperprior, _) = task.climbed(0), task.problem
+    best = jax.tree.map(operator.itemgetter([trials.local.loss.argmin()]), trials)
+    optimizer = optimizer or optax.adam(lambda step: 0.1 / jnp.sqrt(1 + step / 20))
+    descent, steps = (
+        optimizers.Descent.begin(
             optimizer, best.x[0], optimizers.units_at(task.landscape(1), best)
-        )
-        space, steps = task.problem.space, 0
-        for epoch in range(epochs):
-            bar.set_description(f"Epoch {epoch + 1} of {epochs}")
-            for piece in read():
-                if count := float(measured(space, [piece]).groups):
-                    problem = task.penalty, space, piece, hyperprior, count / total.groups
-                    descent, steps = (
-                        optimizers.descended(optimizer, descent, 1, count, *problem)[0],
-                        steps + 1,
-                    )
-
-        bar.set_description("Finishing")
-        start = np.asarray(descent.x)
-        task = with_totals(task._replace(problem=task.problem._replace(read=read)), total)
-        if task.curvature is Unknown:
-            search = optimizers.judged(task.landscape(1), start, 0)
-        else:
-            # The other starts share the same passes, in case one leads to a higher peak.
-            search = task._replace(starts=np.vstack([task.starts[0], start])[None]).climbed(
-                max_steps
-            )
-        found = concluded(task, search._replace(steps=search.steps + steps))
-    result = alone(of_statistics(found, first.stats))
-    return reported(
-        result._replace(model=space.model_for(result.params, first.covariates)), True, allow_failure
+        ),
+        0,
     )
+    for epoch in range(epochs):
+        passes.bar.set_description(f"Epoch {epoch + 1} of {epochs}")
+        for piece in passes.pieces():
+            if count := float(measured(space, [piece]).groups):
+                problem = task.penalty, space, piece, hyperprior, count / total.groups
+                descent = optimizers.descended(optimizer, descent, 1, count, *problem)
+                steps += 1
+    return np.asarray(descent.x), steps

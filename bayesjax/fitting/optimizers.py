@@ -39,27 +39,25 @@ def default_optimizer() -> Any:
 @functools.partial(jax.jit, static_argnums=0)
 def descended(
     optimizer: Any, descent: Descent, count: Array, groups: Array, penalty: Any, *problem: Any
-) -> tuple[Descent, Array]:
-    """After `count` steps, with the last loss. `problem` is the rest of `loss_at`'s arguments."""
+) -> Descent:
+    """After `count` steps. `problem` is the rest of `loss_at`'s arguments."""
     import optax
 
     def loss(scaled: Array) -> Array:
         x = scaled * descent.unit
         return (loss_at(x, *problem)[0] + problem[-1] * penalty.loss(x)) / groups
 
-    def step(_: Array, carry: tuple[Array, Any, Array]) -> tuple[Array, Any, Array]:
-        scaled, state, _ = carry
+    def step(_: Array, carry: tuple[Array, Any]) -> tuple[Array, Any]:
+        scaled, state = carry
         value, gradient = jax.value_and_grad(loss)(scaled)
         extras = {"value": value, "grad": gradient, "value_fn": loss}
         updates, state = optax.with_extra_args_support(optimizer).update(
             gradient, state, scaled, **extras
         )
-        return optax.apply_updates(scaled, updates), state, value
+        return optax.apply_updates(scaled, updates), state
 
-    scaled, state, value = lax.fori_loop(
-        0, count, step, (descent.x / descent.unit, descent.state, jnp.zeros(()))
-    )
-    return Descent(scaled * descent.unit, state, descent.unit), value
+    scaled, state = lax.fori_loop(0, count, step, (descent.x / descent.unit, descent.state))
+    return Descent(scaled * descent.unit, state, descent.unit)
 
 
 def judged(landscape: Landscape, x: Any, steps: Any) -> Search:
@@ -94,7 +92,7 @@ def descend(optimizer: Any, landscape: Landscape, x: Any, max_steps: int, *probl
     def advance(state: tuple[Descent, Search]) -> tuple[Descent, Search]:
         descent, search = state
         count = xp.minimum(_STEPS_BETWEEN_CHECKS, max_steps - search.steps[0])
-        descent, _ = descended(optimizer, descent, count, landscape.groups[0], *problem)
+        descent = descended(optimizer, descent, count, landscape.groups[0], *problem)
         return descent, judged(landscape, xp.asarray(descent.x), search.steps + count)
 
     state = Descent.begin(optimizer, jnp.asarray(x), jnp.asarray(units_at(landscape, first))), first

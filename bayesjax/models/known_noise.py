@@ -17,11 +17,13 @@ from bayesjax.statistics import Schema
 def with_row_scales(schema: Schema) -> tuple[Schema, Schema]:
     """The schema with a column `scale=` that is required, and with one that is optional."""
 
-    def terms(scale: Any = 1.0, **columns: Array) -> dict[str, Any]:
-        return schema.terms(**columns) | {"count": 1 / (scale * 1.0) ** 2}
+    def terms(scale: Any = None, **columns: Array) -> dict[str, Any]:
+        if scale is None:
+            return schema.terms(**columns) | {"count": 1}
+        return schema.terms(**columns) | {"count": 1 / (scale * 1.0) ** 2, "rows": 1}
 
     def base_terms(scale: Array | None = None, **_: Array) -> dict[str, Any]:
-        return {} if scale is None else {"rows": 1, "log_scale": log_ratio(scale, 1.0)}
+        return {} if scale is None else {"log_scale": log_ratio(scale, 1.0)}
 
     required = dataclasses.replace(
         schema, columns=schema.columns | {"scale": SCALE}, terms=terms, base_terms=base_terms
@@ -50,17 +52,19 @@ class KnownNoiseModel(Model[Belief, Stats]):
             )
 
     def rough_constants(self, stats: Any) -> dict[str, Array]:
-        precision = 1 if stats.rows is None else stats.count.sum() / stats.rows.sum()
+        precision = stats.count.sum() / self._rows(stats).sum()
         return {"scale": jnp.sqrt(stats.overall()[1].ravel()[-1] * precision / 2)}
+
+    def _rows(self, stats: Any) -> Array:
+        return stats.count if stats.rows is None else stats.rows
 
     def _in_noise_units(self, stats: Any) -> Any:
         return stats if self.scale is None else stats._scaled(1 / self.scale**2)
 
     def _log_noise_constant(self, stats: Any) -> Array:
-        rows = stats.count if stats.rows is None else stats.rows
         log_scales = 0.0 if stats.log_scale is None else stats.log_scale
         shared = 0.0 if self.scale is None else jnp.log(self.scale)
-        return -rows * (LOG_TWO_PI / 2 + shared) - log_scales
+        return -self._rows(stats) * (LOG_TWO_PI / 2 + shared) - log_scales
 
     def _noise(self, scale: Array | float) -> Array | float:
         return scale if self.scale is None else scale * self.scale

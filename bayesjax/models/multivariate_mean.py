@@ -48,7 +48,11 @@ class MultivariateNormalMeanModel(VectorModel[MultivariateNormal]):
         )
         products = jnp.einsum("...,...ij->...ij", stats.count, precision)
         return Equations(
-            stats.count, products, jnp.zeros_like(products[..., 0]), (stats.centre, stats.offset)
+            stats.count,
+            products,
+            jnp.zeros_like(products[..., 0]),
+            stats.count,
+            (stats.centre, stats.offset),
         )
 
     def log_base(self, stats: MultivariateNormalStatistics) -> Array:

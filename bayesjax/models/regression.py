@@ -124,7 +124,9 @@ class KnownNoiseRegressionModel(
         return _known_noise_schemas(*self.belief.event_shape)[self.scale is not None]
 
     def increment(self, stats: KnownNoiseRegressionStatistics) -> Equations:
-        return Equations.of_regression(self._in_noise_units(stats))
+        return Equations.of_regression(self._in_noise_units(stats))._replace(
+            count=self._rows(stats)
+        )
 
     def log_base(self, stats: KnownNoiseRegressionStatistics) -> Array:
         return self._log_noise_constant(stats)

@@ -101,20 +101,20 @@ class Solution(NamedTuple):
 
 
 def least_squares(
-    root: Array, products: Array, row: Array, weight: Array, shift: Array
+    root: Array, products: Array, row: Array, weight: Array, shift: Array, count: Array
 ) -> Solution:
     """Minimises ‖root · x‖² + z · products · z + weight · (row · z)², where z = (shift + x, −1).
 
     The three terms meet only through Householder reflections, which lose half as many digits as
-    adding their matrices would.
+    adding their matrices would. `count` is as for `weighted_rows`.
     """
-    solution = _least_squares(root, products, row, weight, shift)
-    return _with_dropped_tangent(solution, products, weight, shift)
+    solution = _least_squares(root, products, row, weight, shift, count)
+    return _with_dropped_tangent(solution, products, count, shift)
 
 
 @jax.custom_jvp
 def _with_dropped_tangent(
-    solution: Solution, products: Array, weight: Array, shift: Array
+    solution: Solution, products: Array, count: Array, shift: Array
 ) -> Solution:
     """A direction of weight 0 has no row, yet the solution moves as soon as it gains one."""
     return solution
@@ -122,7 +122,7 @@ def _with_dropped_tangent(
 
 @functools.partial(_with_dropped_tangent.defjvp, symbolic_zeros=True)
 def _(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Solution, Solution]:
-    (_, products, weight, shift), solution = primals, _with_dropped_tangent(*primals)
+    (_, products, count, shift), solution = primals, _with_dropped_tangent(*primals)
     change = jax.tree.map(
         lambda t, x: jnp.zeros_like(x) if isinstance(t, SymbolicZero) else t, tangents[0], solution
     )
@@ -130,7 +130,7 @@ def _(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Solution, So
         return solution, change
 
     def kept(products: Array) -> Array:
-        rows, weights = weighted_rows(products, weight)
+        rows, weights = weighted_rows(products, count)
         return rows.mT @ (weights[..., None] * rows)
 
     dropped = tangents[1] - jax.jvp(kept, (products,), (tangents[1],))[1]
@@ -147,17 +147,17 @@ def _(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Solution, So
 
 
 def _least_squares(
-    root: Array, products: Array, row: Array, weight: Array, shift: Array
+    root: Array, products: Array, row: Array, weight: Array, shift: Array, count: Array
 ) -> Solution:
     size = shift.shape[1]
     top = jnp.pad(root, [(0, 0), (0, 0), (0, 1)])
     top, products, row, last_weight, shift = steps.loaded(
         top, products, row, weight[:, None], shift
     )
-    rows, weights = _weighted_rows(products, weight)
+    rows, weights = _weighted_rows(products, count)
     # A residual lost to rounding is not 0. It is taken as the most that rounding could hide.
-    hidden = (weights[-1] == 0) & (weight > size)
-    unexplained = hidden * lax.stop_gradient(_rounding(weight, weight) * products[-1, -1])
+    hidden = (weights[-1] == 0) & (count > size)
+    unexplained = hidden * lax.stop_gradient(_rounding(weight, count) * products[-1, -1])
     rows, weights = steps.joined(rows, row[None], 0), steps.joined(weights, last_weight, 0)
     response = rows[:, -1] - steps.summed(steps.product(rows[:, :-1], shift[None]).swapaxes(0, 1))
 
