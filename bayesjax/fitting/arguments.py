@@ -99,7 +99,7 @@ def space_for(
             raise TypeError(
                 "fixed= and free= name a model's fields. A function's params= are all fitted."
             )
-        params = _checked_params(params)
+        params = checked_params(params)
         return Function(compiled_anew(model), params, np.ones(ravel_pytree(params)[0].size))
     if params is not None:
         raise TypeError("params= goes with a function from them to a model, not with a model.")
@@ -134,7 +134,8 @@ def space_for(
     return Regression(model, centre, xp.where(typical > 0, typical, gaps.max(0) + ~gaps.any(0)))
 
 
-def _checked_params(params: Any) -> Any:
+def checked_params(params: Any) -> Any:
+    """A function's starting parameters, as float arrays."""
     params = jax.tree.map(lambda value: checked("params", value, FINITE), params)
     if not sum(leaf.size for leaf in jax.tree.leaves(params)):
         raise ValueError("params= holds nothing to fit.")
@@ -142,7 +143,7 @@ def _checked_params(params: Any) -> Any:
 
 
 def _built(build: Callable[..., Any], groups: Groups, params: Any) -> Model:
-    model = Function(build, None, None).model_for(_checked_params(params), groups.covariates)
+    model = Function(build, None, None).model_for(checked_params(params), groups.covariates)
     if not isinstance(model, Model):
         raise TypeError(
             f"The function must return a model, such as BinomialModel(belief), not {model!r}."

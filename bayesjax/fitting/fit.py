@@ -8,7 +8,7 @@ import jax
 
 from bayesjax._core.arrays import Data, Shape
 from bayesjax.fitting import newton, optimizers
-from bayesjax.fitting.arguments import checked_groups, checked_segments, space_for
+from bayesjax.fitting.arguments import checked_groups, checked_params, checked_segments, space_for
 from bayesjax.fitting.curvature import Unknown
 from bayesjax.fitting.hyperpriors import checked_hyperprior
 from bayesjax.fitting.objective import Groups
@@ -75,9 +75,10 @@ def fit(
         0.0404 True False
     """
     weak, hyperprior = checked_hyperprior(hyperprior)
-    # A hyperprior may close over traced values, which show only in its result.
-    probe = params if covariates is not None or params is not None else model
-    density = None if hyperprior is None or probe is None else hyperprior(probe)
+    density = None
+    if hyperprior is not None and (params is not None or covariates is None):
+        # It may close over traced values, which show only in its result.
+        density = hyperprior(model if params is None else checked_params(params))
     groups, shape, traced = checked_groups(
         model, stats, weights, covariates, params, (segments, density)
     )
