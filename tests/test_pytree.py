@@ -100,3 +100,11 @@ def test_reshape_keeps_the_event_axes():
     assert belief[1, 0].concentration.tolist() == [7, 8, 9]
     with pytest.raises(ValueError, match="cannot reshape"):
         belief.reshape(3)
+
+
+def test_a_constant_stepped_out_of_its_support_spoils_the_gradient_too():
+    model = bj.NormalMeanModel(bj.Normal(0.0, 1.0), scale=1.0)
+    statistics = model.statistics(0.5)
+    stepped = model._replace(scale=-model.scale)
+    value, gradient = jax.value_and_grad(lambda m: m.log_evidence(statistics))(stepped)
+    assert np.isnan([value, gradient.scale, gradient.belief.loc]).all()

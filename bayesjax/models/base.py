@@ -332,9 +332,9 @@ def relative_evidence(model: Model, stats: Statistics) -> Array:
     """The log evidence, less log ν where that is unknown."""
     # An optimiser can step a field out of its support. Both value and gradient must show that.
     valid = model.is_valid()
-    model, stats = aligned(
-        model._replace(belief=model.belief.spoiled(~model.belief.is_valid())), stats
-    )
+    parts = model._replace(belief=None), model.belief
+    constants, belief = (part.spoiled(~part.is_valid()) for part in parts)
+    model, stats = aligned(constants._replace(belief=belief), stats)
 
     def evidence(model: Model, stats: Statistics) -> Array:
         change = model.belief.log_normalizer_change(model.increment(stats))
