@@ -166,16 +166,8 @@ def checked_segments(
     if count is None:
         if is_traced(ids):
             raise ValueError("num_segments= is needed when segments is traced, as under jax.jit.")
-        count = (
-            int(
-                checked_argument(
-                    "segments",
-                    ids,
-                    whole_numbers_below(max(ids.size, 2**16), "an id that counts up from 0"),
-                ).max()
-            )
-            + 1
-        )
+        plausible = whole_numbers_below(max(ids.size, 2**16), "an id that counts up from 0")
+        count = int(checked_argument("segments", ids, plausible).max()) + 1
     if not 0 < operator.index(count) <= max(ids.size, 2**20):
         raise ValueError(
             f"num_segments must be from 1 to {max(ids.size, 2**20):,}, but it is {count:,}."

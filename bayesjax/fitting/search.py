@@ -80,7 +80,7 @@ def searching(traced: bool) -> Iterator[None]:
 
 def concluded(task: Task, searches: Search, data: Any = None) -> FitResult:
     """The best search of each problem. The result's model is left for the caller to build."""
-    xp, (count, _, _size) = searches.x.__array_namespace__(), task.starts.shape
+    xp, count = searches.x.__array_namespace__(), len(task.starts)
     loss, converged = searches.local.loss.reshape(count, -1), searches.converged.reshape(count, -1)
     # Between values that differ only by rounding, the search that converged wins.
     winner = (loss - xp.where(converged, searches.noise.reshape(count, -1), 0)).argmin(1)

@@ -22,7 +22,6 @@ from bayesjax.special.gamma import (
 )
 from bayesjax.special.logarithm import (
     deviance,
-    exp_minus_one,
     log_cross_ratio,
     log_factor,
     log_growth,
@@ -46,7 +45,6 @@ __all__ = [
     "circular_variance",
     "deviance",
     "digamma_minus_log",
-    "exp_minus_one",
     "fenced",
     "find_root",
     "first_true",
