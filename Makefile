@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 # Further requirements for a new environment, such as PINS='jax==0.10.0'.
 PINS ?=
-EXAMPLES = ab_test bandit change_points coin new_york two_tables stock_order flights_hierarchy
+EXAMPLES = ab_test bandit change_points coin delay_network new_york two_tables stock_order flights_hierarchy
 CORE_TESTS = docs evidence_accuracy multivariate pytree special statistics
 
 .PHONY: demo examples test test-core lint bench

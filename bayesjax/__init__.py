@@ -98,17 +98,33 @@ if TYPE_CHECKING:
     from bayesjax import sites
     from bayesjax.conditioning import Summary, expectation, expectation_method
     from bayesjax.distributions import Empirical, Marginals, Quantiles
+    from bayesjax.networks import (
+        BayesianNetwork,
+        NetworkStatistics,
+        Query,
+        learn_structure,
+        read_bif,
+        read_states,
+    )
 
-_NEEDING_NUMPYRO = {
+_LOADED_ON_USE = {
     "conditioning": ("Summary", "expectation", "expectation_method"),
     "distributions": ("Empirical", "Marginals", "Quantiles"),
+    "networks": (
+        "BayesianNetwork",
+        "NetworkStatistics",
+        "Query",
+        "learn_structure",
+        "read_bif",
+        "read_states",
+    ),
     "sites": ("sites",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    """Loads the names that need NumPyro when they are first used, as it is slow to import."""
-    for package, names in _NEEDING_NUMPYRO.items():
+    """Loads the names that need NumPyro or narwhals, which are slow to import, on first use."""
+    for package, names in _LOADED_ON_USE.items():
         if name in names:
             module = importlib.import_module(f"bayesjax.{package}")
             return module if name == package else getattr(module, name)
@@ -120,6 +136,7 @@ def __dir__() -> list[str]:
 
 
 __all__ = [
+    "BayesianNetwork",
     "BernoulliModel",
     "Beta",
     "BetaConjugate",
@@ -165,6 +182,7 @@ __all__ = [
     "MultivariateNormalPrecisionModel",
     "MultivariateParameters",
     "NegativeBinomialModel",
+    "NetworkStatistics",
     "Normal",
     "NormalInverseGamma",
     "NormalInverseWishart",
@@ -178,6 +196,7 @@ __all__ = [
     "PoissonModel",
     "PriorRegression",
     "Quantiles",
+    "Query",
     "RegressionModel",
     "RegressionParameters",
     "Statistics",
@@ -198,10 +217,13 @@ __all__ = [
     "fit_forgetting",
     "fit_minibatches",
     "held_out_evidence",
+    "learn_structure",
     "lift",
     "log_bayes_factor",
     "one_step_ahead",
     "probability_best",
+    "read_bif",
+    "read_states",
     "sites",
     "thompson_sample",
 ]

@@ -6,10 +6,20 @@ import platform
 
 import jax
 
-from benchmarks import answers, catalogue, conditioning, decisions, evidence, fits, updates, vectors
+from benchmarks import (
+    answers,
+    catalogue,
+    conditioning,
+    decisions,
+    evidence,
+    fits,
+    networks,
+    updates,
+    vectors,
+)
 from benchmarks.harness import run
 
-MODULES = updates, evidence, vectors, catalogue, fits, answers, decisions, conditioning
+MODULES = updates, evidence, vectors, catalogue, fits, answers, decisions, conditioning, networks
 JOBS = {name: job for module in MODULES for name, job in module.JOBS.items()}
 
 

@@ -211,7 +211,9 @@ def test_a_mixture_finds_its_two_kinds_of_group():
 
 def test_minibatches_reach_the_fit_of_the_whole(capsys):
     parts = np.split(np.arange(200), [0, 50, 90, 150])
-    result = bj.fit_minibatches(BINOMIAL, lambda: (STATS[part] for part in parts), epochs=2)
+    result = bj.fit_minibatches(
+        BINOMIAL, lambda: (STATS[part] for part in parts), epochs=2, progress=True
+    )
     assert "Epoch 2 of 2" in capsys.readouterr().err
     assert_trees_close(result[:2], bj.fit(BINOMIAL, STATS)[:2], 1e-7)
     batches = [(STATS[part], COVARIATES[part]) for part in parts]

@@ -31,6 +31,49 @@ def load(name):
     return pd.read_csv(FOLDER / entry["file"]), entry["reference"]
 
 
+@pytest.mark.parametrize(
+    "name", ["coronary", "college_plans", "sachs_discrete", "asia_5000", "alarm_20000"]
+)
+def test_network_scores(name):
+    frame, reference = load(name)
+    priors = {"bdeu_1": {}, "bdeu_10": {"equivalent_sample_size": 10}, "k2": {"prior": "k2"}}
+    nets = {k: bj.BayesianNetwork(reference["parents"], frame, **p) for k, p in priors.items()}
+    stats = nets["k2"].statistics(frame)
+    for score, net in nets.items():
+        assert float(net.log_evidence(stats)) == pytest.approx(reference[score], abs=1e-6)
+    assert_trees_close(
+        nets["bdeu_1"].log_evidence_by_node(stats), reference["bdeu_1_by_node"], 0, 1e-6
+    )
+
+
+@pytest.mark.parametrize("name", ["asia_bif", "alarm_bif"])
+def test_network_queries(name):
+    entry = json.loads((FOLDER / "reference.json").read_text())[name]
+    net = bj.read_bif(FOLDER / entry["file"])
+    assert net.states == entry["reference"]["states"]
+    for expected in entry["reference"]["queries"]:
+        query = net.query(expected["target"], expected["evidence"])
+        assert_trees_close({state: query[state] for state in query.states}, expected["posterior"])
+        assert float(query.log_evidence) == pytest.approx(expected["log_p_evidence"], abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("name", "by_pyagrum"),
+    [
+        ("coronary", None),
+        ("college_plans", None),
+        ("sachs_discrete", -36560.42),
+        ("alarm_20000", -218122.91),
+    ],
+)
+def test_structure_search_reaches_the_best_known_score(name, by_pyagrum, seed):
+    frame, reference = load(name)
+    net = bj.learn_structure(frame, seed=seed)
+    least = by_pyagrum or reference["best_dag_bdeu_1"]["score"]
+    assert net.log_evidence(net.statistics(frame)) >= least - 1e-6
+
+
 def fitted_belief(model, statistics, reference, **options):
     with pytest.warns(bj.BoundaryWarning) if reference["boundary"] else contextlib.nullcontext():
         result = bj.fit(model, statistics, **options)

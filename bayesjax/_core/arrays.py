@@ -27,6 +27,11 @@ def is_traced(value: object) -> bool:
     return isinstance(value, jax.core.Tracer)
 
 
+def namespace(*trees: Any) -> Any:
+    """NumPy, which compiles nothing, unless some array in `trees` is traced."""
+    return jnp if any(map(is_traced, jax.tree.leaves(trees))) else np
+
+
 def as_array(name: str, value: Data) -> AnyArray:
     """A real-valued array, copied only where its type demands it. Nulls become NaN.
 

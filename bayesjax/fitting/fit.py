@@ -1,29 +1,32 @@
 """`fit`: the prior under which the groups' data are most probable."""
 
-import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import jax
 
 from bayesjax._core.arrays import Data, Shape
-from bayesjax.fitting import newton, optimizers
 from bayesjax.fitting.arguments import checked_groups, checked_params, checked_segments, space_for
-from bayesjax.fitting.curvature import Unknown
 from bayesjax.fitting.hyperpriors import checked_hyperprior
 from bayesjax.fitting.objective import Groups
 from bayesjax.fitting.result import FitResult, alone, of_statistics, reported
-from bayesjax.fitting.search import Task, concluded, searching
+from bayesjax.fitting.search import searched, searching
 from bayesjax.fitting.spaces import Fields
 from bayesjax.fitting.tasks import segment_task, whole_task
 from bayesjax.models import Model
 from bayesjax.special import never_differentiated
-from bayesjax.statistics import Statistics
+
+
+@runtime_checkable
+class Network(Protocol):
+    """What `fit` needs of a `BayesianNetwork`, which lies in a higher layer."""
+
+    def _fitted(self, stats: Any, **options: Any) -> FitResult: ...
 
 
 def fit(
-    model: Model | Callable[..., Model],
-    stats: Statistics,
+    model: Model | Network | Callable[..., Model],
+    stats: Any,
     *,
     fixed: str | Sequence[str] = (),
     free: str | Sequence[str] = (),
@@ -43,7 +46,8 @@ def fit(
 
     Args:
         model: a model whose belief has no batch shape, or a function from `params`, and
-            `covariates` if there are any, to a model.
+            `covariates` if there are any, to a model. For a `BayesianNetwork`, the result's
+            `params` is the best equivalent sample size, and each table keeps its proportions.
         stats: its statistics, one set for each group.
         fixed: the fields of the belief to hold as they are.
         free: the model's own constants to fit too, such as a shared `scale`.
@@ -74,6 +78,15 @@ def fit(
         >>> print(f"{result.model.belief.variance:.4f}", result.converged, result.at_boundary)
         0.0404 True False
     """
+    if isinstance(model, Network):
+        others = weights, segments, num_segments, covariates, params, optimizer
+        if fixed or free or any(option is not None for option in others):
+            raise TypeError(
+                "For a network, fit takes only hyperprior=, max_steps= and allow_failure=."
+            )
+        return model._fitted(
+            stats, hyperprior=hyperprior, max_steps=max_steps, allow_failure=allow_failure
+        )
     weak, hyperprior = checked_hyperprior(hyperprior)
     density = None
     if hyperprior is not None and (params is not None or covariates is None):
@@ -113,26 +126,3 @@ def fitted_model(space: Any, params: Any, groups: Groups, shape: Shape) -> Any:
         return model
     shaped = model.reshape(shape)
     return shaped if model.belief.batch_shape else shaped._replace(belief=model.belief)
-
-
-def searched(task: Task, optimizer: Any, max_steps: int | None) -> FitResult:
-    """The result for each problem, without its model."""
-    if max_steps is not None and operator.index(max_steps) < 0:
-        raise ValueError(f"max_steps must not be negative, but is {max_steps}.")
-    problem = task.problem
-    profiles = isinstance(problem.space, Fields) and problem.space.names.profiled
-    data = next(iter(problem.read())) if profiles else None
-    if optimizer is None and task.curvature is not Unknown:
-        return concluded(
-            task, task.climbed(newton.MAX_STEPS if max_steps is None else max_steps), data
-        )
-    (whole,) = problem.read()
-    optimizer = optimizer or optimizers.default_optimizer()
-    max_steps = optimizers.MAX_STEPS if max_steps is None else max_steps
-    rest = task.penalty, problem.space, whole, problem.hyperprior, 1.0
-    ends = [
-        optimizers.descend(optimizer, task.landscape(1), x, max_steps, *rest)
-        for x in task.starts[0]
-    ]
-    xp = task.starts.__array_namespace__()
-    return concluded(task, jax.tree.map(lambda *parts: xp.concatenate(parts), *ends), data)

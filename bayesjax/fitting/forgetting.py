@@ -10,18 +10,14 @@ from jax import Array, lax
 
 from bayesjax._core.arrays import Data, is_traced
 from bayesjax._core.checks import PROBABILITY, checked, common_batch_shape
-from bayesjax._core.precision import float_type
-from bayesjax.fitting.fit import searched
-from bayesjax.fitting.hyperpriors import Penalty, checked_hyperprior
-from bayesjax.fitting.problems import Whole
-from bayesjax.fitting.result import FitResult, alone, of_statistics, reported
-from bayesjax.fitting.search import Task, searching
-from bayesjax.fitting.survey import Totals
+from bayesjax.fitting.result import FitResult
+from bayesjax.fitting.scalar import fit_scalar
+from bayesjax.fitting.search import searching
 from bayesjax.models import Model
 from bayesjax.models.base import aligned, relative_evidence
 from bayesjax.statistics import Statistics
 
-_STARTS = 0.9, 0.3, 0.99
+_STARTING_ODDS = 9.0, 3 / 7, 99.0
 
 
 def one_step_ahead(model: Model, stats: Statistics, factor: Data) -> Array:
@@ -56,36 +52,13 @@ def fit_forgetting(
     The result's `params` is the factor, and its `model` holds the belief for the next period. A
     stream that does not drift gives a boundary, at a factor of 1. The other arguments are `fit`'s.
     """
-    weak, hyperprior = checked_hyperprior(hyperprior)
     _check_stream(model, stats, ())
-    traced = any(map(is_traced, jax.tree.leaves((model, stats))))
-    xp = jnp if traced else np
-    with searching(traced):
-        if not traced:
-            stats.require_finite()
-        stream = _Stream(model, stats)
-        sizes = xp.asarray(stream.sizes())
-        totals = Totals(
-            *(
-                part[None]
-                for part in (0 * sizes.sum(), xp.sign(sizes).sum(), sizes.sum(), sizes.max())
-            )
+    stream, starts = _Stream(model, stats), np.log(_STARTING_ODDS)
+    with searching(any(map(is_traced, jax.tree.leaves(stream)))):
+        result = fit_scalar(
+            _Factor(), stream, (stats,), stream.sizes(), starts, hyperprior, None, allow_failure
         )
-        starts = xp.asarray(np.log(np.divide(_STARTS, np.subtract(1, _STARTS))), float_type())[
-            None, :, None
-        ]
-        is_log = xp.ones(1, bool)
-        task = Task(
-            Whole(_Factor(), hyperprior, lambda: [stream]),
-            totals,
-            starts,
-            is_log,
-            Penalty.about(starts, is_log, weak),
-            weak,
-        )
-        result = alone(of_statistics(searched(task, None, None), stats))
-        result = result._replace(model=model.update(_run(model, stats, result.params)[0]))
-    return reported(result, totals.groups[0] > 0, allow_failure)
+        return result._replace(model=model.update(_run(model, stats, result.params)[0]))
 
 
 def _check_stream(model: Model, stats: Statistics, factor: tuple[int, ...]) -> None:

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bayesjax._core.progress import progress_bar
 from bayesjax.fitting import optimizers
 from bayesjax.fitting.arguments import checked_groups, space_for
 from bayesjax.fitting.curvature import Unknown
@@ -34,7 +35,7 @@ def fit_minibatches(
     optimizer: Any = None,
     epochs: int = 1,
     max_steps: int = 50,
-    progress: bool = True,
+    progress: bool | None = None,
     allow_failure: bool = False,
 ) -> FitResult:
     """`fit`, holding one batch of groups at a time.
@@ -49,13 +50,11 @@ def fit_minibatches(
         optimizer: an optax optimiser; by default Adam, at a rate that falls from 0.1.
         epochs: how many passes the optimiser makes.
         max_steps: the most passes that Newton's method may add.
-        progress: whether to show a progress bar.
+        progress: whether to show a progress bar. By default, it shows on a terminal.
 
     Returns:
         The result. With covariates its `model` is for the first batch, and `params` gives others.
     """
-    from tqdm.auto import tqdm
-
     if isinstance(batches, Iterator):
         raise TypeError(
             "batches is read several times. Pass a function that returns a new iterator."
@@ -65,7 +64,7 @@ def fit_minibatches(
             f"epochs and max_steps must not be negative, but are {epochs} and {max_steps}."
         )
     weak, hyperprior = checked_hyperprior(hyperprior)
-    bar = tqdm(desc="Counting", unit=" groups", unit_scale=True, disable=not progress, leave=False)
+    bar = progress_bar(progress, desc="Counting", unit=" groups", unit_scale=True, leave=False)
     passes = _Passes(model, params, batches if callable(batches) else lambda: batches, bar)
     with bar, searching(traced=False):
         first, space, total = _counted(

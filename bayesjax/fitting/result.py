@@ -1,5 +1,8 @@
 """What a fit found, how it prints, and what it says when that is not a peak."""
 
+import itertools
+import sys
+import traceback
 import warnings
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -11,10 +14,9 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from bayesjax._core.arrays import element, is_traced
-from bayesjax.models import Model
 from bayesjax.statistics import Statistics
 
-AnyModel = TypeVar("AnyModel", bound=Model)
+AnyModel = TypeVar("AnyModel")
 
 _MAX_LINES = 12
 
@@ -163,9 +165,17 @@ def reported(result: FitResult, has_data: Any, allow_failure: bool) -> FitResult
             "all, or an outcome never occurs. The model is that limit, so its intervals may have "
             'no width. To stay inside, add a hyperprior, such as hyperprior="weak".',
             BoundaryWarning,
-            stacklevel=3,
+            stacklevel=_outside_package(),
         )
     return result
+
+
+def _outside_package() -> int:
+    """The stack level, for the caller's warning, of the user's own line."""
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1))
+    )
+    return 1 + len(list(itertools.takewhile(lambda name: name.startswith("bayesjax."), modules)))
 
 
 def _where(flags: np.ndarray) -> str | None:

@@ -13,7 +13,7 @@ from jax.flatten_util import ravel_pytree
 
 from bayesjax._core.checks import spoil
 from bayesjax.families import Dirichlet
-from bayesjax.fitting import newton
+from bayesjax.fitting import newton, optimizers
 from bayesjax.fitting.curvature import Dense, Inverse, Simplex, Unknown
 from bayesjax.fitting.hyperpriors import Penalty
 from bayesjax.fitting.newton import Landscape, Search
@@ -163,3 +163,26 @@ def _estimates(space: Any, data: Any, rows: tuple[Any, ...]) -> tuple[Any, Any, 
         return params, ravel_pytree(params)[1](errors), covariance
 
     return jax.vmap(one)(*rows)
+
+
+def searched(task: Task, optimizer: Any, max_steps: int | None) -> FitResult:
+    """The result for each problem, without its model."""
+    if max_steps is not None and operator.index(max_steps) < 0:
+        raise ValueError(f"max_steps must not be negative, but is {max_steps}.")
+    problem = task.problem
+    profiles = isinstance(problem.space, Fields) and problem.space.names.profiled
+    data = next(iter(problem.read())) if profiles else None
+    if optimizer is None and task.curvature is not Unknown:
+        return concluded(
+            task, task.climbed(newton.MAX_STEPS if max_steps is None else max_steps), data
+        )
+    (whole,) = problem.read()
+    optimizer = optimizer or optimizers.default_optimizer()
+    max_steps = optimizers.MAX_STEPS if max_steps is None else max_steps
+    rest = task.penalty, problem.space, whole, problem.hyperprior, 1.0
+    ends = [
+        optimizers.descend(optimizer, task.landscape(1), x, max_steps, *rest)
+        for x in task.starts[0]
+    ]
+    xp = task.starts.__array_namespace__()
+    return concluded(task, jax.tree.map(lambda *parts: xp.concatenate(parts), *ends), data)

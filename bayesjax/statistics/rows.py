@@ -27,8 +27,8 @@ MAX_GROUPS = 2**31 - 1
 MAX_INFERRED_GROUPS = 2**26
 """Beyond this, and beyond the number of rows, the largest id is taken for a raw key."""
 
-_MASK_REMEDY = "To leave rows out, such as missing ones, pass mask= (True keeps a row)."
-_VECTOR_REMEDY = f"A row with only some of its values cannot be used. {_MASK_REMEDY}"
+MASK_REMEDY = "To leave rows out, such as missing ones, pass mask= (True keeps a row)."
+_VECTOR_REMEDY = f"A row with only some of its values cannot be used. {MASK_REMEDY}"
 
 
 class Plan(NamedTuple):
@@ -138,7 +138,7 @@ class Rows:
         for name, requirement, holds in rules:
             ndim = max(holds.ndim, skipped.ndim)
             ok = pad_axes(holds, ndim) | pad_axes(skipped, ndim)
-            remedy = _VECTOR_REMEDY if self.plan.schema.shape_of(name) else _MASK_REMEDY
+            remedy = _VECTOR_REMEDY if self.plan.schema.shape_of(name) else MASK_REMEDY
             require(ok, name, given[name], requirement, "" if name == "mask" else remedy)
 
 
