@@ -2,13 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 # Further requirements for a new environment, such as PINS='jax==0.10.0'.
 PINS ?=
-EXAMPLES = ab_test bandit change_points coin delay_network new_york two_tables stock_order flights_hierarchy
+EXAMPLES = ab_test bandit change_points coin daily_job delay_network new_york two_tables stock_order flights_hierarchy gallery
 CORE_TESTS = docs evidence_accuracy multivariate pytree special statistics
 
 .PHONY: demo examples test test-core lint bench
 
 demo: $(VENV)/installed-examples
-	$(VENV)/bin/python examples/flights.py
+	$(VENV)/bin/python -m examples.flights
 
 # Each one prints its results, and some draw a picture in plots/.
 examples: $(VENV)/installed-examples

@@ -95,6 +95,7 @@ from bayesjax.outcomes import FinitePopulation
 from bayesjax.statistics import Statistics
 
 if TYPE_CHECKING:
+    from bayesjax import plots as plots
     from bayesjax import sites
     from bayesjax.conditioning import Summary, expectation, expectation_method
     from bayesjax.distributions import Empirical, Marginals, Quantiles
@@ -106,6 +107,8 @@ if TYPE_CHECKING:
         read_bif,
         read_states,
     )
+    from bayesjax.storage import load, save
+    from bayesjax.tables import PosteriorTable
 
 _LOADED_ON_USE = {
     "conditioning": ("Summary", "expectation", "expectation_method"),
@@ -118,12 +121,15 @@ _LOADED_ON_USE = {
         "read_bif",
         "read_states",
     ),
+    "plots": ("plots",),
     "sites": ("sites",),
+    "storage": ("load", "save"),
+    "tables": ("PosteriorTable",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    """Loads the names that need NumPyro or narwhals, which are slow to import, on first use."""
+    """Loads the names that need NumPyro, narwhals or matplotlib when they are first used."""
     for package, names in _LOADED_ON_USE.items():
         if name in names:
             module = importlib.import_module(f"bayesjax.{package}")
@@ -194,6 +200,7 @@ __all__ = [
     "Pareto",
     "ParetoModel",
     "PoissonModel",
+    "PosteriorTable",
     "PriorRegression",
     "Quantiles",
     "Query",
@@ -219,11 +226,13 @@ __all__ = [
     "held_out_evidence",
     "learn_structure",
     "lift",
+    "load",
     "log_bayes_factor",
     "one_step_ahead",
     "probability_best",
     "read_bif",
     "read_states",
+    "save",
     "sites",
     "thompson_sample",
 ]

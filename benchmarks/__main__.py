@@ -14,12 +14,24 @@ from benchmarks import (
     evidence,
     fits,
     networks,
+    tables,
     updates,
     vectors,
 )
 from benchmarks.harness import run
 
-MODULES = updates, evidence, vectors, catalogue, fits, answers, decisions, conditioning, networks
+MODULES = (
+    updates,
+    evidence,
+    vectors,
+    catalogue,
+    fits,
+    answers,
+    decisions,
+    conditioning,
+    networks,
+    tables,
+)
 JOBS = {name: job for module in MODULES for name, job in module.JOBS.items()}
 
 

@@ -24,7 +24,7 @@ def load() -> pd.DataFrame:
         time=pd.cut(flights.hour, [0, 11, 16, 23], labels=["morning", "afternoon", "evening"]),
         haul=pd.cut(flights.distance, [0, 700, 1500, np.inf], labels=["short", "medium", "long"]),
         left_late=flights.dep_delay > LATE_MINUTES,
-        arrived_late=flights.arr_delay > LATE_MINUTES,
+        arrived_late=flights.late,
     )
 
 

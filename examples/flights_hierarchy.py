@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from numpyro.infer import MCMC, NUTS
 
 import bayesjax as bj
-from examples.flights import load_flights
+from examples.flights import EMPTY, read_flights
 from examples.pictures import save
 
 
@@ -20,8 +20,8 @@ def model(stats: bj.Statistics) -> None:
 
 
 def main() -> None:
-    flights = load_flights()
-    stats = bj.BernoulliModel(bj.Beta(1.0, 1.0)).statistics(flights.late, groups=flights.id)
+    table = EMPTY.update(read_flights().dropna(subset="late"), x="late")
+    stats, names = table.statistics, table.keys.astype(str).agg(" ".join, axis=1)
 
     mcmc = MCMC(NUTS(model), num_warmup=500, num_samples=1000, progress_bar=False)
     mcmc.run(jax.random.key(0), stats)
@@ -29,7 +29,7 @@ def main() -> None:
     samples = mcmc.get_samples()
     rates = np.asarray(bj.sites.draw_groups(jax.random.key(1), model, samples, stats)["rate"])
 
-    names, worst = flights.name.unique(), np.bincount(rates.argmax(1)) / len(rates)
+    worst = np.bincount(rates.argmax(1)) / len(rates)
     for flight in worst.argsort()[::-1][:3]:
         print(f"P({names[flight]} is the most often late) = {worst[flight]:.2f}")
 

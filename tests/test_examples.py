@@ -1,21 +1,57 @@
 """The examples, against known figures."""
 
+import datetime
 import itertools
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
-from examples import ab_test, bandit, change_points, flights
+import bayesjax as bj
+from examples import ab_test, bandit, change_points, daily_job, flights
 from tests.catalogue import CASES, assert_trees_close
 
 
-def test_the_demo_prints_the_known_figures(capsys):
+@pytest.fixture(scope="module")
+def planned():
+    return flights.read_flights()[["month", "day", "carrier", "flight", "late"]]
+
+
+def test_the_demo_prints_the_known_figures(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     flights.main()
     printed = capsys.readouterr().out
     assert "327,346 flights with a known delay, under 5,706 flight numbers" in printed
     assert "Beta(alpha=3.235351, beta=10.41235), log evidence -172023.705941" in printed
     losses = [float(line.split()[-1]) for line in printed.splitlines()[-3:]]
     assert losses == pytest.approx([0.520083, 0.523278, 0.546172], abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "library",
+    [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas],
+    ids=["pandas", "polars", "arrow"],
+)
+def test_twelve_shuffled_batches_and_a_saved_file_give_the_same_fit(library, planned, tmp_path):
+    table, path = flights.EMPTY, tmp_path / "state.npz"
+    for _, month in planned.sample(frac=1, random_state=0).groupby("month", sort=False):
+        bj.save(path, table.update(library(month), x="late"))
+        table = bj.load(path)
+    table = table.fit()
+    assert_trees_close(table.model, [3.235351, 10.412349], 0, 1e-6)
+    assert table.log_evidence == pytest.approx(-172023.705941, abs=1e-6)
+    assert np.asarray(table.summary()["missing"]).sum() == 9430
+
+
+def test_the_daily_job_does_not_count_a_day_twice(planned, tmp_path):
+    path = tmp_path / "state.npz"
+    for day in (1, 2, 2):
+        table = daily_job.run(path, datetime.date(2013, 1, day), planned)
+    first, second = (planned.query(f"month == 1 and day == {day}").late.count() for day in (1, 2))
+    expected = first * 0.5 ** (1 / daily_job.HALF_LIFE_DAYS) + second
+    assert table.summary()["count"].sum() == pytest.approx(expected)
 
 
 def test_the_ab_test_finds_the_simulated_effects(capsys):

@@ -99,6 +99,7 @@ def test_a_probability_of_zero_stays_zero_until_data_contradict_it(path):
         ("(at home)", "(abroad)", "Line 9 .*'abroad'"),
         ("0.4 0.95", "0.4", "Line 7 .* needs 4 numbers"),
         ("0.4 0.95", "0.4 much", "Line 7 .*'much'"),
+        ("default 0.25", '("at home") 0.5 0.5; default 0.25', "Line 9 .* given already"),
         ("[ 3 ]", "[ 4 ]", "declares 4 states"),
         ("variable bark", "variable growl", "no probability block for 'growl'"),
         ("7.5e-1; }", "7", "ends inside a block"),
@@ -117,6 +118,11 @@ def test_a_state_that_other_readers_would_misread_is_refused_by_name(path, state
         bj.BayesianNetwork({"a": []}, {"a": [state, "z"]}).write_bif(path)
     assert repr(state) in str(caught.value)
     assert not path.exists()
+
+
+def test_a_node_that_pgmpy_would_take_for_a_table_is_refused(path):
+    with pytest.raises(ValueError, match="'defaulted' cannot be written"):
+        bj.BayesianNetwork({"defaulted": []}, {"defaulted": [0, 1]}).write_bif(path)
 
 
 def test_dot_keeps_any_name_as_text():

@@ -1,5 +1,6 @@
 """Networks, against enumeration, row-by-row prediction, SciPy and pgmpy."""
 
+import datetime
 import itertools
 import math
 
@@ -133,6 +134,10 @@ FORMS = {
         pa.Table.from_pandas(part.astype("category"), preserve_index=False)
         for part in (f[:2], f[2:])
     ),
+    "chunked dictionaries in pandas": lambda f: FORMS["arrow dictionaries"](f).to_pandas(
+        types_mapper=pd.ArrowDtype
+    ),
+    "string views": lambda f: pa.table(f).set_column(1, "a", pa.array(f.a).cast("string_view")),
     "record batch": pa.RecordBatch.from_pandas,
     "lists": lambda f: f.to_dict("list"),
 }
@@ -204,6 +209,18 @@ def test_declared_categories_are_states():
         "a": ["z", "x"]
     }
     assert bj.read_states(pa.table(declared[["a"]])) == {"a": ["z", "x"]}
+
+
+def test_dates_match_their_midnights_and_jit_keeps_the_type_of_a_state():
+    days = pl.DataFrame({"a": [datetime.date(2027, 1, day) for day in (2, 1, 2)]})
+    for states in (days, {"a": np.unique(days["a"].to_numpy().astype("datetime64[ns]"))}):
+        net = bj.BayesianNetwork({"a": []}, states)
+        assert [net.statistics(f)["a"].counts.tolist() for f in (days, days.to_pandas())] == [
+            [1, 2]
+        ] * 2
+    same = jax.jit(lambda net: net)
+    for states in ([0, 1], [False, True]):
+        assert repr(same(bj.BayesianNetwork({"a": []}, {"a": states})).states["a"]) == repr(states)
 
 
 def test_fit_finds_the_best_equivalent_sample_size(frame):
@@ -348,6 +365,8 @@ def test_a_linear_gaussian_node_has_the_evidence_of_a_multivariate_t():
 
     found = net.log_evidence_by_node(net.statistics(data))["y"]
     assert_trees_close(found, evidence(data["g"] == 0) + evidence(data["g"] == 1), 1e-10)
+    with pytest.raises(ValueError, match="'u' is missing in row 0"):
+        net.statistics(data | {"u": data["u"] * np.nan})
     posterior, first = net.condition(data), {name: column[:1] for name, column in data.items()}
     assert_trees_close(
         posterior.log_prob(first)[0], posterior.log_evidence(net.statistics(first)), 1e-10
@@ -358,6 +377,7 @@ def test_a_linear_gaussian_node_has_the_evidence_of_a_multivariate_t():
 
 
 TWO = {"a": [0, 1], "b": [0, 1]}
+SMALL = bj.BayesianNetwork({"a": ["b"]}, TWO)
 WIDE = {f"p{i}": [0, 1] for i in range(70)}
 GRID = {
     f"{i},{j}": [f"{i - 1},{j}"] * (i > 0) + [f"{i},{j - 1}"] * (j > 0)
@@ -403,6 +423,27 @@ GRID = {
         (lambda: NET.update(bj.BayesianNetwork({"a": []}, TWO).statistics(TWO)), "another network"),
         (lambda: NET.query("a", {"b": 7}), "7 is not a state of 'b'"),
         (lambda: NET.query("a", {"a": "x"}), "only one of"),
+        (
+            lambda: jax.vmap(lambda w: SMALL.condition(TWO, weights=w))(np.ones((3, 2))).mean,
+            "inside vmap",
+        ),
+        (
+            lambda: jax.jit(bj.BayesianNetwork({"a": []}, {"a": ["yes", "no"]}).statistics)(
+                {"a": np.ones(2, bool)}
+            ),
+            "holds bool",
+        ),
+        (
+            lambda: bj.BayesianNetwork({"a": []}, {"a": ["1.0", "2.0"]}).statistics(
+                np.ones((1, 1))
+            ),
+            "holds 1.0",
+        ),
+        (
+            lambda: bj.read_states(pd.DataFrame({"a": pd.Categorical([3], range(5000))})),
+            "5,000 distinct",
+        ),
+        (lambda: bj.learn_structure(np.zeros((2, 2))), "Pass states="),
         (lambda: NET["z"], "no node 'z'"),
         (lambda: bj.fit(NET, None, fixed="a"), "takes only"),
         (lambda: bj.learn_structure(TWO, required=[("a", "b"), ("b", "a")]), "cycle"),
@@ -473,7 +514,9 @@ def test_the_search_takes_weights_gaps_and_a_progress_bar(frame, capsys):
     counts = pd.concat(
         [frame.value_counts().reset_index(), pd.DataFrame({"a": ["x"], "count": [900]})]
     )
-    weighted = bj.learn_structure(counts, weights="count", skip_missing=True, progress=True)
+    weighted = bj.learn_structure(
+        counts, bj.read_states(counts), weights="count", skip_missing=True, progress=True
+    )
     assert "Searching: 100%" in capsys.readouterr().err
     assert_trees_close(score(weighted), score(bj.learn_structure(frame)))
 

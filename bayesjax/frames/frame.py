@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import jax
@@ -57,11 +57,11 @@ class Frame:
             raise ValueError(f"The data have no column {name!r}. They have {self.names[:50]}.")
         return self._columns.get_column(name) if self.library else self._columns[name]
 
-    def labels(self, name: str) -> Labels:
-        """A column of keys or states."""
+    def labels(self, name: str, every_category: bool = False) -> Labels:
+        """A column of keys or states. A long list of categories may lose those not in use."""
         column = self.column(name)
         if isinstance(column, nw.Series):
-            return series_labels(column)
+            return series_labels(column, every_category)
         if column.ndim != 1:
             raise ValueError(f"Column {name!r} must have one axis, but has shape {column.shape}.")
         return array_labels(name, np.asarray(column))
@@ -89,13 +89,7 @@ class Frame:
         """The values of each source, and the rows in which any is null, or None if none is."""
         values = {name: self.numbers(source) for name, source in sources.items()}
         values["x"] = values["x"] if values["x"].ndim else np.broadcast_to(values["x"], self.rows)
-        nulls = [
-            np.isnan(column).any(tuple(range(1, column.ndim)))
-            for column in values.values()
-            if column.ndim and column.dtype.kind == "f" and not is_traced(column)
-        ]
-        missing = functools.reduce(np.logical_or, nulls, np.False_)
-        return values, missing if missing.any() else None
+        return values, null_rows(values.values())
 
     def with_columns(self, columns: dict[str, np.ndarray]) -> Any:
         """The caller's frame with further columns."""
@@ -108,6 +102,23 @@ class Frame:
             nw.new_series(k, v, backend=self._columns.implementation) for k, v in columns.items()
         )
         return self._columns.with_columns(*series).to_native()
+
+
+def null_rows(columns: Iterable[Any]) -> np.ndarray | None:
+    """The rows in which any known column has a NaN, or None if there are none."""
+    nulls = [
+        np.isnan(column).any(tuple(range(1, column.ndim)))
+        for column in columns
+        if column.ndim and column.dtype.kind == "f" and not is_traced(column)
+    ]
+    missing = functools.reduce(np.logical_or, nulls, np.zeros((), bool))
+    return missing if missing.any() else None
+
+
+def column_names(sources: Iterable[Source]) -> list[str]:
+    """The columns that these sources read."""
+    lists = (source if isinstance(source, list | tuple) else [source] for source in sources)
+    return [part for parts in lists for part in parts if isinstance(part, str)]
 
 
 @contextlib.contextmanager
@@ -135,7 +146,7 @@ def _column(name: str, value: Any) -> Any:
         return np.where(value.mask, None, value.data.astype(object))
     if isinstance(value, list | tuple) and not isinstance(next(iter(value), 0), list | np.ndarray):
         return np.fromiter(value, object, len(value))  # NumPy would turn 1 beside "a" into "1"
-    array = value if isinstance(value, jax.Array) else np.asarray(value)
+    array: Any = value if isinstance(value, jax.Array) else np.asarray(value)
     if not array.ndim:
         raise ValueError(f"Column {name!r} must have a value for each row, but it is {value!r}.")
     return array
@@ -150,7 +161,7 @@ def _series_numbers(series: nw.Series[Any]) -> np.ndarray:
         return (
             series.cast(nw.Float64) if wide or (nulls and not dtype.is_float()) else series
         ).to_numpy()
-    present = (series.drop_nulls() if nulls else series).to_numpy()
+    present: Any = (series.drop_nulls() if nulls else series).to_numpy()
     if present.dtype == object and isinstance(present[0], list | tuple | np.ndarray):
         present = as_array(f"column {series.name!r}", present.tolist())
     if not nulls:

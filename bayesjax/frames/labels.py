@@ -72,7 +72,7 @@ def array_labels(name: str, array: np.ndarray) -> Labels:
         values, codes = np.unique(array, return_inverse=True)
         return Labels(values.astype(object), codes, distinct=True)
     if array.dtype.kind in _KINDS:
-        missing = np.isnan(array) if array.dtype.kind in "fMm" else np.False_
+        missing = np.isnan(array) if array.dtype.kind in "fMm" else np.zeros((), bool)
         return _beside_nulls(Labels(array[~missing]), missing) if missing.any() else Labels(array)
     objects = array.tolist()
     try:
@@ -84,16 +84,20 @@ def array_labels(name: str, array: np.ndarray) -> Labels:
     return _typed(name, values)._replace(codes=np.fromiter(map(seen.get, objects), np.int32))
 
 
-def series_labels(series: nw.Series[Any]) -> Labels:
+def series_labels(series: nw.Series[Any], every_category: bool = False) -> Labels:
     """From a column of any frame library."""
     name, native = series.name, series.to_native()
     if series.implementation.is_pandas_like() and native.dtype == "category":
-        return _dictionary(native.array.codes, native.array.categories, _pandas_values, name)
+        return _dictionary(
+            native.array.codes, native.array.categories, _pandas_values, name, every_category
+        )
+    if series.implementation.is_pyarrow() and native.type == "string_view":
+        series = nw.from_native(native.cast("large_string"), series_only=True).alias(name)
     dtype = series.dtype
     if dtype.is_nested():
         raise _nested(name)
     if dtype in (nw.Categorical, nw.Enum):
-        return _categories(series)
+        return _categories(series, every_category)
     plain = dtype.is_numeric() or dtype in (nw.Boolean, nw.Date, nw.Datetime, nw.Duration)
     wide = dtype in (nw.Decimal, nw.Int128, nw.UInt128)
     if series.implementation.is_pandas_like() and (wide or not plain):
@@ -128,13 +132,14 @@ def _text(series: nw.Series[Any]) -> Labels:
     raise ValueError(f"The text in column {series.name!r} could not be told apart by its hashes.")
 
 
-def _categories(series: nw.Series[Any]) -> Labels:
+def _categories(series: nw.Series[Any], every: bool = False) -> Labels:
     native = series.to_native()
     if not series.implementation.is_polars():
-        joined = series.to_arrow()
+        arrow = nw.dependencies.get_pyarrow()
+        joined = arrow.chunked_array(series.to_arrow()).combine_chunks()
         indices = joined.indices
         codes = (indices.cast("int64").fill_null(-1) if joined.null_count else indices).to_numpy()
-        values = nw.dependencies.get_pyarrow().chunked_array([joined.dictionary])
+        values = arrow.chunked_array([joined.dictionary])
     elif series.dtype == nw.Enum:
         indices = native.to_physical()
         codes = (indices.cast(int).fill_null(-1) if native.has_nulls() else indices).to_numpy()
@@ -145,7 +150,9 @@ def _categories(series: nw.Series[Any]) -> Labels:
         numbers = Index().add(rows.values.astype(np.int64))
         text = native.drop_nulls().unique(maintain_order=True).cast(str).to_numpy()
         return Labels(text, rows.by_row(numbers, -1), distinct=True)
-    return _dictionary(codes, nw.from_native(values, series_only=True), _series_values, series.name)
+    return _dictionary(
+        codes, nw.from_native(values, series_only=True), _series_values, series.name, every
+    )
 
 
 def _pandas_values(name: str, values: Any) -> Labels:
@@ -163,10 +170,10 @@ def _series_values(name: str, values: nw.Series[Any]) -> Labels:
 
 
 def _dictionary(
-    codes: np.ndarray, values: Any, read: Callable[[str, Any], Labels], name: str
+    codes: np.ndarray, values: Any, read: Callable[[str, Any], Labels], name: str, every: bool
 ) -> Labels:
     """A small batch does not pay for converting a long list of categories."""
-    if len(values) > max(len(codes), 2**12):
+    if not every and len(values) > max(len(codes), 2**12):
         kept, codes = _renumbered(codes, len(values))
         values = values[kept]
     found = read(name, values)

@@ -19,7 +19,7 @@ from bayesjax._core.checks import (
 from bayesjax._core.pytree import Batched, field, jit
 from bayesjax.families import Family
 from bayesjax.laws import Law
-from bayesjax.models import prediction
+from bayesjax.models import online, prediction
 from bayesjax.special import map_evenly
 from bayesjax.statistics import Rows, Schema, Statistics, collect
 
@@ -161,6 +161,17 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         default_batch = () if groups is None else self.batch_shape
         rows = Rows(self.schema, columns, axis, num_groups, False, default_batch)
         return collect(rows, _update, self)
+
+    def condition_in_place(
+        self, x: Data, *, groups: Data, weights: Data = None, mask: Data = None, **columns: Data
+    ) -> Self:
+        """`condition` on a few rows, at a cost that follows them and not the number of groups.
+
+        The result takes over the memory of this model's belief, so neither this model nor anything
+        that shares its arrays can be used again. If the call raises, it is left as it was.
+        """
+        columns.update(x=x, groups=groups, weights=weights, mask=mask)
+        return online.conditioned_in_place(self, columns)
 
     def expected_statistics(
         self,

@@ -52,3 +52,10 @@ class CategoricalModel(Model[Dirichlet, CategoricalStatistics]):
 
     def forecast(self) -> Categorical:
         return Categorical.unchecked(belief=self.belief)
+
+
+@functools.cache
+def counter(cells: int) -> CategoricalModel:
+    """A model whose statistics count labels below `cells`, which is all that it is for."""
+    shape = jax.ShapeDtypeStruct((cells,), float)
+    return CategoricalModel.unchecked(belief=Dirichlet.unchecked(concentration=shape))

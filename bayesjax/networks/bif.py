@@ -21,6 +21,7 @@ _KEYWORDS = {
     "default",
 }
 _PORTABLE = re.compile(r"([A-Za-z_]|[0-9]+(?![eE][-0-9])[A-Za-z_])[A-Za-z0-9_.%?-]*")
+_KEYWORD_THEN_NUMBER = re.compile(r"(table|default)[0-9eE.+-]")
 _INTEGER = re.compile(r"-?[0-9]+")
 _TOKEN = re.compile(
     r"""//[^\n]* | /\*.*?\*/ | (?<![^\s{};])property\s(?:"[^"]*"|[^;"{}])*;
@@ -57,10 +58,10 @@ def bif_text(graph: Graph, tables: Mapping[str, np.ndarray]) -> str:
         given = f" | {', '.join(node.parents)}" if node.parents else ""
         lines.append(f"probability ( {node.name}{given} ) {{")
         rows = np.asarray(tables[node.name]).reshape(-1, len(node.states)).tolist()
-        for states, row in zip(
+        for place, row in zip(
             itertools.product(*(graph[p].states for p in node.parents)), rows, strict=True
-        ):  # type: ignore[assignment]
-            start = f"({', '.join(map(str, states))})" if states else "table"
+        ):
+            start = f"({', '.join(map(str, place))})" if place else "table"
             lines.append(f"  {start} {', '.join(map(repr, row))};")
         lines.append("}")
     return "\n".join(lines) + "\n"
@@ -71,12 +72,15 @@ def _require_portable(
 ) -> None:
     seen: dict[str, str] = {}
     for name in names:
-        if name in _KEYWORDS or not (
-            _PORTABLE.fullmatch(name) or (integers and _INTEGER.fullmatch(name))
+        if (
+            name in _KEYWORDS
+            or (not integers and _KEYWORD_THEN_NUMBER.search(name))
+            or not (_PORTABLE.fullmatch(name) or (integers and _INTEGER.fullmatch(name)))
         ):
             raise ValueError(
-                f"The {what} {name!r} cannot be written to BIF, whose readers take no keywords, "
-                "and only ASCII letters, digits and _ . - % ?. Rename it, or use save()."
+                f"The {what} {name!r} cannot be written to BIF, as other readers would fail on it. "
+                "Use ASCII letters, digits and _ . - % ?, with a letter before any punctuation, "
+                "and no keyword such as table or default. bayesjax.save keeps any name."
             )
         if (folded := fold(name)) in seen:
             raise ValueError(f"In BIF, the {what} {name!r} would be taken for {seen[folded]!r}.")
@@ -188,12 +192,19 @@ def _table(
     axes = [found.states[parent] for parent in found.parents[name]]
     shape, size = tuple(map(len, axes)), len(found.states[name])
     require_room(f"The table of {name!r}", math.prod(shape) * size, "")
-    table = np.full((*shape, size), np.nan)
+    table, given = np.full((*shape, size), np.nan), set()
     for place, numbers, line in sorted(entries, key=lambda entry: entry[0] != "default"):
         try:
             values = np.array(numbers, float)
             if len(values) != (expected := table.size if place == "table" else size):
                 raise ValueError(f"it needs {expected} numbers, but has {len(values)}")
+            if (
+                spelt := (place if isinstance(place, str) else f"({' '.join(place)})").replace(
+                    '"', ""
+                )
+            ) in given or "table" in given:
+                raise ValueError("that row has been given already")
+            given.add(spelt)
             if place == "table":  # here the node's own state changes most slowly
                 table[...] = np.moveaxis(values.reshape(size, *shape), 0, -1)
             elif isinstance(place, str):

@@ -8,8 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from bayesjax.families import Dirichlet
-from bayesjax.models import CategoricalModel
+from bayesjax.models.categorical import counter
 from bayesjax.networks.graph import Graph
 
 _CLIQUE_CELLS = 2**12
@@ -18,13 +17,6 @@ _CLIQUE_CELLS = 2**12
 _BLOCK_ROWS = 2**18
 
 Clique = tuple[str, ...]
-
-
-@functools.cache
-def counter(cells: int) -> CategoricalModel:
-    """A model whose statistics count labels below `cells`, which is all that it is for."""
-    shape = jax.ShapeDtypeStruct((cells,), float)
-    return CategoricalModel.unchecked(belief=Dirichlet.unchecked(concentration=shape))
 
 
 def joint_code(codes: Sequence[Any], sizes: Sequence[int], out: np.ndarray) -> np.ndarray:

@@ -13,7 +13,8 @@ from jax import Array
 
 from bayesjax._core.precision import float_type
 from bayesjax.frames import Index
-from bayesjax.networks.counting import counter, joint_code
+from bayesjax.models.categorical import counter
+from bayesjax.networks.counting import joint_code
 from bayesjax.statistics.pieces import padded
 from bayesjax.statistics.scatter import scatter_add
 

@@ -1,5 +1,7 @@
 """From the labels in a frame to positions among a node's states."""
 
+import contextlib
+import datetime
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -27,7 +29,7 @@ def read_states(data: Any, names: Sequence[str] | None = None) -> dict[str, list
     """
     frame = Frame(data)
     return {
-        name: states_in(name, frame.labels(name))
+        name: states_in(name, frame.labels(name, every_category=True))
         for name in (frame.names if names is None else names)
     }
 
@@ -54,6 +56,10 @@ def as_frame(data: Any, names: Sequence[str]) -> Frame:
     """A frame, or a matrix whose columns are `names`."""
     if isinstance(data, np.ndarray | jax.Array | list):
         matrix = np.array(data, object) if isinstance(data, list) else data
+        if not names:
+            raise TypeError(
+                "A matrix has no column names. Pass states=, in the order of its columns."
+            )
         if matrix.ndim != 2 or matrix.shape[1] != len(names):
             raise ValueError(
                 f"An array needs a column for each of the {len(names)} nodes, in their order, but "
@@ -83,16 +89,24 @@ def positions(frame: Frame, name: str, states: Sequence[Hashable]) -> Any:
     column = None if frame.library else frame.column(name)
     whole = isinstance(column, np.ndarray | jax.Array) and _stand_for_positions(states)
     if isinstance(column, jax.core.Tracer):
+        whole &= column.dtype.kind != "b"
+        if not whole and not all(isinstance(state, int | float) for state in states):
+            raise TypeError(
+                f"Column {name!r} is traced and holds {column.dtype} values, which are none of "
+                f"the states {list(states)[:20]}."
+            )
         matches = column[:, None] == jnp.asarray(range(len(states)) if whole else states)[None]
         return jnp.where(matches.any(1), matches.argmax(1), -1)
     labels = _coded(name, frame.labels(name))
     by_position = whole and labels.values.dtype.kind in "iuf"
     places = {
-        state: place for place, state in enumerate(range(len(states)) if by_position else states)
+        _comparable(state): place
+        for place, state in enumerate(range(len(states)) if by_position else states)
     }
     values = labels.to_list()
     table = np.array(
-        [places.get(value, -2) for value in values], np.min_scalar_type(-len(states) - 1)
+        [places.get(_comparable(value), -2) for value in values],
+        np.min_scalar_type(-len(states) - 1),
     )
     if np.array_equal(table, np.arange(len(table))):
         return labels.codes
@@ -123,10 +137,18 @@ def nulls_in(codes: Mapping[str, Any]) -> dict[str, np.ndarray]:
 
 def _stand_for_positions(states: Sequence[Hashable]) -> bool:
     """Whether no number could be meant as one of these states, other than its position."""
-    return all(
-        isinstance(state, str) and (state == str(place) or not state.lstrip("-").isdigit())
-        for place, state in enumerate(states)
-    )
+    for place, state in enumerate(states):
+        with contextlib.suppress(ValueError):
+            if not isinstance(state, str) or float(state) != place:
+                return False
+    return True
+
+
+def _comparable(label: Hashable) -> Hashable:
+    """pandas holds a date as its midnight."""
+    if type(label) is datetime.date:
+        return datetime.datetime.combine(label, datetime.time())
+    return label
 
 
 def _coded(name: str, labels: Labels) -> Labels:

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from bayesjax._core.arrays import Shape, is_traced, namespace
-from bayesjax.frames import Source
+from bayesjax.frames import Labels, Source
 
 MAX_CELLS = 2**27
 """How many numbers the tables of a network, or one step of a query, may hold."""
@@ -29,6 +29,7 @@ class Node:
         sources: for a node with a model of its own, the column behind each argument.
         bank: which of the network's models holds this node.
         start: its first element there.
+        state_types: they keep `jit` from taking the states (0, 1) for (False, True).
     """
 
     name: str
@@ -39,6 +40,7 @@ class Node:
     sources: tuple[tuple[str, Any], ...]
     bank: int
     start: int
+    state_types: tuple[type, ...]
 
     @property
     def configurations(self) -> int:
@@ -92,7 +94,17 @@ class Graph:
                 for argument, source in sources.get(name, {}).items()
             )
             nodes.append(
-                Node(name, own, known.get(name, ()), given, shape, columns, bank, lengths[bank])
+                Node(
+                    name,
+                    own,
+                    known.get(name, ()),
+                    given,
+                    shape,
+                    columns,
+                    bank,
+                    lengths[bank],
+                    tuple(map(type, known.get(name, ()))),
+                )
             )
             lengths[bank] += math.prod(shape)
         return cls(tuple(nodes))
@@ -139,6 +151,15 @@ class Graph:
                 wanted.update(node.parents)
         return [node for node in self.nodes if node.name in wanted]
 
+    def unbatched(self, banks: tuple[Any, ...]) -> tuple[Any, ...]:
+        """`banks`, unless `vmap` has returned several networks in them."""
+        if extra := banks[0].batch_shape[:-1]:
+            raise ValueError(
+                f"This holds a batch of shape {extra}, as vmap returns. Use it inside vmap, or "
+                "take one with jax.tree.map(lambda x: x[i], value)."
+            )
+        return banks
+
     def part(self, banks: Sequence[Any], name: str) -> Any:
         """One node's share of arrays, or of pytrees of them, that are laid out as the banks are."""
         return jax.device_put(self._share(banks, self[name]))
@@ -168,6 +189,8 @@ class Graph:
         own, others = (
             [(n.name, n.parents, n.states, n.sources) for n in g.nodes] for g in (self, other)
         )
+        if own == others:
+            return
         name = next((node[0] for node in own + others if (node in own) != (node in others)), None)
         difference = f"node {name!r} differs" if name else "the nodes are in another order"
         raise ValueError(
@@ -226,7 +249,10 @@ def _listed(what: str, items: Any) -> tuple[Any, ...]:
     if isinstance(items, str | bytes | set | frozenset) or not isinstance(items, Iterable):
         raise TypeError(f"{what} must be a list, whose order the tables follow, not {items!r}.")
     listed = tuple(
-        item.item() if isinstance(item, np.generic | jax.Array) else item for item in items
+        Labels(np.atleast_1d(item)).to_list()[0]
+        if isinstance(item, np.generic | jax.Array)
+        else item
+        for item in items
     )
     for item, count in collections.Counter(listed).items():
         if count > 1:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bayesjax._core.arrays import Data
+from bayesjax._core.arrays import Data, namespace
 from bayesjax._core.checks import checked_key, checked_shape
 from bayesjax._core.files import replacing
 from bayesjax.fitting import FitResult
@@ -58,7 +58,7 @@ class BayesianNetwork:
     """
 
     graph: Graph
-    banks: tuple[Any, ...]
+    _banks: tuple[Any, ...]
 
     def __init__(
         self,
@@ -82,17 +82,21 @@ class BayesianNetwork:
         parents |= {name: () for name in models if name not in parents}
         graph = Graph.of(parents, states, node_sources(parents, models, columns or {}))
         vars(self).update(
-            graph=graph, banks=prior_banks(graph, equivalent_sample_size, prior, models)
+            graph=graph, _banks=prior_banks(graph, equivalent_sample_size, prior, models)
         )
 
     def tree_flatten(self) -> tuple[tuple[Any, ...], Graph]:
-        return self.banks, self.graph
+        return self._banks, self.graph
 
     @classmethod
     def tree_unflatten(cls, graph: Graph, banks: Any) -> Self:
         self = object.__new__(cls)
-        vars(self).update(graph=graph, banks=tuple(banks))
+        vars(self).update(graph=graph, _banks=tuple(banks))
         return self
+
+    @property
+    def banks(self) -> tuple[Any, ...]:
+        return self.graph.unbatched(self._banks)
 
     @property
     def parents(self) -> dict[str, list[str]]:
@@ -182,6 +186,10 @@ class BayesianNetwork:
             n: the number of rows.
             given: a frame of `n` rows, if a model reads a column that is not a node.
         """
+        if namespace(self, key) is not np:
+            raise TypeError(
+                "A network's sample holds labels, so it cannot be traced. Call it outside jit."
+            )
         return rows.simulated(
             self.graph, self.banks, checked_key(key), checked_shape("n", [n])[0], given
         )
@@ -194,7 +202,7 @@ class BayesianNetwork:
         Raises:
             ValueError: if the evidence is impossible, or the query would need too much memory.
         """
-        return Query(self.graph, self.banks, target, evidence or {})
+        return Query(self.graph, self.banks, target, dict(() if evidence is None else evidence))
 
     def write_bif(self, path: str | os.PathLike[str]) -> None:
         """Writes the mean tables as BIF. A name that other readers would not load is refused."""
@@ -225,6 +233,7 @@ class BayesianNetwork:
                 f"{type(stats).__name__}. condition() takes raw data."
             )
         self.graph.require_same(stats.graph)
+        self.graph.unbatched(stats.banks)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("BayesianNetwork is immutable; build a new one instead.")

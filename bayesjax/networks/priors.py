@@ -67,7 +67,7 @@ def node_sources(
             features = [1.0]
             for parent in numeric:
                 source = columns.get(parent, {}).get("x", parent)
-                features += source if isinstance(source, list | tuple) else [source]  # type: ignore[arg-type, list-item]
+                features += source if isinstance(source, list | tuple) else [source]  # type: ignore[list-item]
             if "features" in own:
                 raise ValueError(
                     f"The features of {name!r} are its parents, so list them as those."

@@ -201,6 +201,10 @@ def _discrete(graph: Graph, name: str) -> Node:
 
 
 def _position(node: Node, state: Hashable) -> int:
+    if is_traced(state):
+        raise TypeError(
+            f"The state of {node.name!r} must be known, not traced. Make it a further target."
+        )
     if state not in node.states:
         raise ValueError(
             f"{state!r} is not a state of {node.name!r}, which has {list(node.states)[:20]}."

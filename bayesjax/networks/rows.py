@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import namespace
-from bayesjax.frames import Frame, naming_sources
+from bayesjax.frames import Frame, column_names, naming_sources
 from bayesjax.models import Model
-from bayesjax.networks.counting import counter
+from bayesjax.models.categorical import counter
 from bayesjax.networks.data import nulls_in, positions
 from bayesjax.networks.graph import Graph, Node
 from bayesjax.networks.priors import mean_table, safe_log
@@ -44,8 +44,8 @@ def log_predictive(graph: Graph, banks: Sequence[Any], frame: Frame) -> Array:
 
 def _refuse_missing(name: str, rows: np.ndarray) -> None:
     raise ValueError(
-        f"Node {name!r} has a missing value in row {rows.argmax()}. For a row that is partly "
-        "known, the log_evidence of a query is the probability of what is known."
+        f"A value that node {name!r} needs is missing in row {rows.argmax()}. For a row that is "
+        "partly known, the log_evidence of a query is the probability of that part."
     )
 
 
@@ -58,9 +58,7 @@ def simulated(
         known = Frame(given)
         if known.rows != rows:
             raise ValueError(f"given= needs {rows:,} rows, but has {known.rows:,}.")
-        needed = {
-            part for node in graph.nodes for _, source in node.sources for part in _parts(source)
-        }
+        needed = column_names(source for node in graph.nodes for _, source in node.sources)
         columns = {name: known.numbers(name) for name in known.names if name in needed}
     codes: dict[str, np.ndarray] = {}
     for node, own in zip(graph.order, jax.random.split(key, len(graph.nodes)), strict=True):
@@ -71,9 +69,7 @@ def simulated(
             columns[node.name] = _labels(node)[codes[node.name]]
         else:
             columns |= _drawn(node, banks[node.bank][place], own, Frame(columns | {"": place}))
-    listed = [
-        part for node in graph.nodes for part in _parts(dict(node.sources).get("x", node.name))
-    ]
+    listed = column_names(dict(node.sources).get("x", node.name) for node in graph.nodes)
     return {name: columns[name] for name in listed} | columns
 
 
@@ -98,7 +94,7 @@ def _labels(node: Node) -> np.ndarray:
 def _drawn(node: Node, model: Model, key: Array, known: Frame) -> dict[str, np.ndarray]:
     sources = {k: source for k, source in node.sources if k not in model.schema.past_only}
     x = sources.pop("x")
-    for part in (part for source in sources.values() for part in _parts(source)):
+    for part in column_names(sources.values()):
         if part not in known.names:
             raise ValueError(
                 f"Node {node.name!r} needs the column {part!r}. Pass a frame of it as given=."
@@ -108,11 +104,3 @@ def _drawn(node: Node, model: Model, key: Array, known: Frame) -> dict[str, np.n
     )
     values = np.asarray(values)[0]
     return {x: values} if isinstance(x, str) else dict(zip(x, values.T, strict=True))
-
-
-def _parts(source: Any) -> list[str]:
-    return [
-        part
-        for part in (source if isinstance(source, tuple) else [source])
-        if isinstance(part, str)
-    ]

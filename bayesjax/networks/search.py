@@ -73,6 +73,8 @@ def learn_structure(
         raise TypeError(f'prior must be "bdeu" or "k2", not {prior!r}.')
     size, declared = float(checked_sample_size(equivalent_sample_size)), dict(states or {})
     frame = as_frame(data, list(declared))
+    if isinstance(weights, str):
+        declared.pop(weights, None)
     names = [name for name in frame.names if not (isinstance(weights, str) and name == weights)]
     unlisted = [name for name in names if name not in declared]
     declared |= read_states(data, unlisted) if unlisted else {}

@@ -11,10 +11,10 @@ import numpy as np
 from bayesjax._core.arrays import Data, is_traced, namespace
 from bayesjax._core.checks import NON_NEGATIVE, checked
 from bayesjax._core.precision import float_type
-from bayesjax.frames import Frame, naming_sources
+from bayesjax.frames import Frame, column_names, naming_sources, null_rows
 from bayesjax.models import Model
-from bayesjax.models.categorical import CategoricalStatistics
-from bayesjax.networks.counting import counter, family_counts
+from bayesjax.models.categorical import CategoricalStatistics, counter
+from bayesjax.networks.counting import family_counts
 from bayesjax.networks.data import nulls_in, positions, require_complete
 from bayesjax.networks.graph import Graph, Node
 from bayesjax.statistics import Statistics
@@ -33,7 +33,7 @@ class NetworkStatistics:
     banks: tuple[Statistics, ...]
 
     def __getitem__(self, name: str) -> Any:
-        return self.graph.part(self.banks, name)
+        return self.graph.part(self.graph.unbatched(self.banks), name)
 
     def __add__(self, other: Self) -> Self:
         if not isinstance(other, NetworkStatistics):
@@ -70,8 +70,9 @@ def network_statistics(
             columns, missing = {"x": codes[node.name]}, nulls.get(node.name)
         else:
             columns, missing = frame.arguments(dict(node.sources))
-        if not skip_missing:
-            require_complete(node.name, missing)
+        if missing is not None and not skip_missing:
+            for name in column_names(dict(node.sources).values()):
+                require_complete(name, null_rows([frame.numbers(name)]))
         absent = [rows for rows in (missing, *map(nulls.get, node.given)) if rows is not None]
         with naming_sources(dict(node.sources), f", for node {node.name!r},"):
             return model.statistics(

@@ -31,7 +31,7 @@ class _Tables(NamedTuple):
 
     shares: Array
     counts: Array
-    rest: Array
+    rest: Array | float
 
     def evidence(self, space: _Size, size: Array) -> tuple[Array, Array]:
         belief = _at_size(self.shares, size).belief

@@ -134,9 +134,13 @@ def derived_statistics(parent: type[Statistics], owner: type, *sums: str) -> typ
     """A subclass with further `sums`, which belongs to `owner` and so mixes with no other."""
 
     def reduced(self: Statistics) -> Any:
-        return _restored, ((parent, owner, *sums), vars(self))
+        return _restored, (recipe, vars(self))
 
-    members = {name: field(NON_NEGATIVE) for name in sums} | {"__reduce__": reduced}
+    recipe = parent, owner, *sums
+    members = {name: field(NON_NEGATIVE) for name in sums} | {
+        "__reduce__": reduced,
+        "recipe": recipe,
+    }
     return type(f"{owner.__name__.removesuffix('Model')}{parent.__name__}", (parent,), members)
 
 

@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -127,7 +127,7 @@ class Rows:
 
         return {name: stack(c) if c.ndim or name == "x" else c for name, c in columns.items()}
 
-    def check(self) -> None:
+    def check(self, only: Container[str] | None = None) -> None:
         """Raises a `ValueError` that names the first bad value in the columns not traced."""
         if is_traced(self.columns.get("mask")):
             return
@@ -136,6 +136,8 @@ class Rows:
         rules = self.plan.rules(exact)
         skipped = np.asarray(given.get("mask", 1) == 0)
         for name, requirement, holds in rules:
+            if only is not None and name not in only:
+                continue
             ndim = max(holds.ndim, skipped.ndim)
             ok = pad_axes(holds, ndim) | pad_axes(skipped, ndim)
             remedy = _VECTOR_REMEDY if self.plan.schema.shape_of(name) else MASK_REMEDY
