@@ -1,10 +1,13 @@
 """A hash table of 64-bit integers in NumPy, whose cost follows the batch and not the table."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
-_BLOCK = 2**16
+_BLOCK, _LONGEST_PART, _MAX_THREADS = 2**16, 2**20, 4
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_MAX_SIZE = 2**31 - 1 - _BLOCK
+_MAX_SIZE = 2**31 - 1 - _LONGEST_PART
 
 
 def with_room(array: np.ndarray, rows: int) -> np.ndarray:
@@ -34,21 +37,28 @@ class Index:
 
     def find(self, tokens: np.ndarray) -> np.ndarray:
         """The number of each token, or −1 for one that was never added."""
-        ids = np.empty(len(tokens), np.int32)
-        for start in range(0, len(tokens), _BLOCK):
-            ids[start : start + _BLOCK] = self._find(tokens[start : start + _BLOCK])
-        return ids
+        if len(tokens) <= _BLOCK:
+            return self._find(tokens)
+        # The time goes into cache misses, which threads wait out side by side.
+        blocks = np.split(tokens, range(_BLOCK, len(tokens), _BLOCK))
+        with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
+            return np.concatenate(list(pool.map(self._find, blocks)))
 
     def add(self, tokens: np.ndarray) -> np.ndarray:
         """The number of each token, after adding those that are new."""
-        ids = np.empty(len(tokens), np.int32)
+        ids, start, step = np.empty(len(tokens), np.int32), 0, _BLOCK
         dense = max(4 * (self.size + min(len(tokens), 2**22)), 1024)
-        for start in range(0, len(tokens), _BLOCK):
-            block = tokens[start : start + _BLOCK]
-            found = self._find(block)
+        while start < len(tokens):
+            part = tokens[start : start + step]
+            found = self.find(part)
             if len(new := np.flatnonzero(found < 0)):
-                found[new] = self._insert(block[new], dense)
-            ids[start : start + _BLOCK] = found
+                found[new] = self._insert(part[new], dense)
+            ids[start : start + step] = found
+            # Longer parts suit the threads, once few of their tokens are new.
+            start, step = (
+                start + step,
+                min(2 * step, _LONGEST_PART) if len(new) < 2 * _BLOCK else step,
+            )
         return ids
 
     def skip(self) -> int:
