@@ -3,9 +3,9 @@ VENV ?= .venv
 # Further requirements for a new environment, such as PINS='jax==0.10.0'.
 PINS ?=
 EXAMPLES = ab_test bandit change_points coin daily_job delay_network new_york two_tables stock_order flights_hierarchy gallery
-CORE_TESTS = docs evidence_accuracy multivariate pytree special statistics
+CORE_TESTS = devices docs evidence_accuracy multivariate pytree special statistics
 
-.PHONY: demo examples test test-core lint bench
+.PHONY: demo examples test test-core test-gpu lint bench bench-gpu
 
 demo: $(VENV)/installed-examples
 	$(VENV)/bin/python -m examples.flights
@@ -20,6 +20,14 @@ test: $(VENV)/installed-test
 # The part that leans most on JAX's and NumPyro's own behaviour, for checking another version.
 test-core: $(VENV)/installed-test
 	$(VENV)/bin/python -m pytest -q -n auto bayesjax $(CORE_TESTS:%=tests/test_%.py)
+
+# These two use the Python that is there, and install nothing.
+test-gpu:
+	$(PYTHON) -c "import jax; jax.devices('gpu')"
+	$(PYTHON) -m pytest -q tests/test_devices.py
+
+bench-gpu:
+	$(PYTHON) -m benchmarks.gpu
 
 lint: $(VENV)/installed-lint
 	$(VENV)/bin/ruff check .

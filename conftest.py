@@ -3,12 +3,20 @@
 import jax
 import jax.extend
 import pytest
-from hypothesis import settings
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_num_cpu_devices", 4)  # for the tests of sharding
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
-settings.load_profile("seeded")
+
+def pytest_configure(config):
+    """The tests for a GPU run where Hypothesis is not installed."""
+    if config.pluginmanager.hasplugin("hypothesispytest"):
+        from hypothesis import settings
+
+        settings.register_profile(
+            "seeded", derandomize=True, deadline=None, max_examples=60, database=None
+        )
+        settings.load_profile("seeded")
 
 
 @pytest.fixture

@@ -92,7 +92,7 @@ from bayesjax.models import (
     WeibullModel,
 )
 from bayesjax.outcomes import FinitePopulation
-from bayesjax.statistics import Statistics
+from bayesjax.statistics import Statistics, sum_over_processes
 
 if TYPE_CHECKING:
     from bayesjax import plots as plots
@@ -234,5 +234,6 @@ __all__ = [
     "read_states",
     "save",
     "sites",
+    "sum_over_processes",
     "thompson_sample",
 ]

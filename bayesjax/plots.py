@@ -20,7 +20,8 @@ from bayesjax._core.arrays import Data, as_array
 from bayesjax._core.checks import checked_key
 from bayesjax.families import Dirichlet
 from bayesjax.fitting.spaces import searchable
-from bayesjax.laws import Density
+from bayesjax.frames import null_rows
+from bayesjax.laws import Circular, Density
 from bayesjax.models import Model
 from bayesjax.models.base import flat_increment
 from bayesjax.statistics import Statistics
@@ -255,7 +256,7 @@ def predictive_check(
 
     Args:
         model: one posterior for all the rows, or one for each, as a table's `lookup` gives.
-        x: the rows, each one number. Nulls are left out.
+        x: the rows, each one number. A row with a null is left out.
         key: a JAX random key.
         draws: how many data sets to simulate.
         ax: where to draw.
@@ -272,21 +273,29 @@ def predictive_check(
             f"x must be a column of numbers, with one posterior or one for each row, but x has "
             f"shape {x.shape} and the model has batch shape {model.batch_shape}."
         )
-    kept, rows = ~np.isnan(x), 1 if model.batch_shape else len(x)
-    whole, (low, high) = (x[kept] % 1 == 0).all(), (x[kept].min(), x[kept].max())
-    if whole:
+    columns = {name: as_array(name, column) for name, column in columns.items()}
+    if (missing := null_rows([x, *columns.values()])) is not None:
+        x, model = x[~missing], model[~missing] if model.batch_shape else model
+        columns = {name: c[~missing] if c.ndim else c for name, c in columns.items()}
+    rows = 1 if model.batch_shape else len(x)
+
+    def simulated(key: Array) -> np.ndarray:
+        return np.asarray(model.sample_data(key, rows, **columns)).ravel()
+
+    keys = jax.random.split(checked_key(key), draws)
+    # The bins cover the data, and the bulk of the simulations however far away that lies.
+    bulk = np.quantile([simulated(own) for own in keys[:9]], [0.1, 0.9], method="nearest")
+    span = np.append(x, bulk[np.isfinite(bulk)])
+    low, high = span.min(), span.max()
+    if (span % 1 == 0).all():
         step = (high - low) // 30 + 1
         edges = np.arange(low - 2 * step, high + 3 * step, step) - 0.5
     else:
         edges = np.linspace(low - (high - low or 1) / 10, high + (high - low or 1) / 10, 25)
-    simulated = (
-        np.asarray(model.sample_data(own, rows, **columns)).ravel()[kept]
-        for own in jax.random.split(checked_key(key), draws)
-    )
     lower, middle, upper = np.quantile(
-        [np.histogram(data, edges)[0] for data in simulated], [0.05, 0.5, 0.95], axis=0
+        [np.histogram(simulated(own), edges)[0] for own in keys], [0.05, 0.5, 0.95], axis=0
     )
-    ax, observed = _axes(ax), np.histogram(x[kept], edges)[0]
+    ax, observed = _axes(ax), np.histogram(x, edges)[0]
     shown = observed + upper > 0
     ax.stairs(
         upper, edges, baseline=lower, fill=True, color="C0", alpha=0.3, label="90% of simulations"
@@ -347,14 +356,17 @@ def _texts(labels: Sequence[Any] | None, count: int, chosen: Any = slice(None)) 
 
 def _grid(beliefs: Sequence[Any], marks: Sequence[float] = ()) -> np.ndarray:
     """Points that resolve every belief, in a window in which the narrowest can still be seen."""
-    ends = np.array([belief.interval(0.998) for belief in beliefs])
+    ends, middles = (np.array([b.interval(mass) for b in beliefs]) for mass in (0.998, 0.5))
     narrowest = ends[np.nanargmin(np.diff(ends))]
-    window = narrowest.mean() + 8 * max(
-        np.ptp(narrowest), float(beliefs[0].is_discrete)
-    ) * np.array([-1, 1])
-    # Only the first, which is usually a vague prior, may be cut off.
-    ends[0] = ends[0].clip(*window)
-    spans = [*ends, (ends.min(), ends.max())]
+    reach = 8 * max(np.ptp(narrowest), float(beliefs[0].is_discrete))
+    if isinstance(beliefs[0], Circular):
+        ends = narrowest.mean() + np.array([[-np.pi, np.pi]])
+    else:
+        # A belief is cut off only if it is vague, not if it merely lies elsewhere.
+        vague = np.diff(middles)[:, 0] > reach
+        centres = np.where(vague, narrowest.mean(), middles.mean(1))[:, None]
+        ends = ends.clip(centres - reach, centres + reach)
+    spans = [*ends, narrowest, (ends.min(), ends.max())]
     x = np.unique(
         [*marks, *np.concatenate([np.linspace(low, high, _CURVE_POINTS) for low, high in spans])]
     )

@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import uuid
+import zoneinfo
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -159,6 +160,8 @@ def test_types_that_differ_between_batches_match_exactly(first, second, expected
         ([[1], [True]], "now holds booleans"),
         ([KEYS["times"], KEYS["zoned"]], "now holds dates with a time zone"),
         ([[1, "1"]], "'k' mixes 1 with '1'"),
+        ([[1, True]], "'k' mixes 1 with True"),
+        ([[2**60 + 1], [1.5]], "neither type holds"),
         ([[2.0**53, None]], "too coarse"),
         ([[{"a": 1}]], "lists or records"),
     ],
@@ -192,6 +195,23 @@ def test_text_where_numbers_belong_names_the_column_and_a_value(library):
     frame = nw.from_dict({"k": [0, 0], "y": [None, "yes"]}, backend=library).to_native()
     with pytest.raises(TypeError, match=r"column 'y'\[1\] is 'yes'"):
         table_of(frame)
+
+
+def test_a_duration_is_not_a_number_even_beside_a_null():
+    with pytest.raises(TypeError, match="timedelta64"):
+        table_of(pd.DataFrame({"k": 1, "y": pd.to_timedelta([1, None]).as_unit("ns")}))
+
+
+@pytest.mark.parametrize("library", ["polars", "arrow"])
+def test_keys_that_came_from_pandas_are_written_by_the_others(library):
+    paris = datetime.datetime(2020, 10, 25, 2, 30, tzinfo=zoneinfo.ZoneInfo("Europe/Paris"))
+    for first, second in [
+        (pd.to_datetime(["2020-01-01T00:00+01:00", "2020-01-02T00:00+01:00"]), KEYS["zoned"]),
+        (pd.Series([paris, paris.replace(fold=1)], dtype=object), KEYS["zoned"]),
+        ([-1, 5], [2**64 - 1, 7]),
+    ]:
+        table = table_of(pd.DataFrame({"k": first, "y": 1}))
+        assert len(counts(table.update(LIBRARIES[library](second), x="y"))) == 4
 
 
 TOKENS = st.lists(

@@ -83,6 +83,14 @@ def test_predictive_check(ax):
     assert ax.lines[0].get_ydata().sum() == 500
 
 
+def test_a_prior_or_a_simulation_far_from_the_data_still_shows(ax):
+    bj.plots.prior_and_posterior(bj.Beta(20.0, 80.0), bj.Beta(9000.0, 1000.0), ax=ax)
+    assert ax.lines[0].get_ydata().max() == pytest.approx(stats.beta(20, 80).pdf(19 / 98), 1e-3)
+    model, nulls = bj.PoissonModel(bj.Gamma(500.0, 10.0)), np.append(np.nan, np.ones(99))
+    bj.plots.predictive_check(model, 0 * nulls, jax.random.key(0), exposure=nulls, draws=20, ax=ax)
+    assert ax.patches[1].get_data().values.sum() > 80
+
+
 def test_the_wrong_kind_of_belief_is_named(ax):
     with pytest.raises(TypeError, match="marginal"):
         bj.plots.prior_and_posterior(NIG, NIG, ax=ax)

@@ -1,17 +1,20 @@
 """Files come back bit for bit, or not at all."""
 
+import datetime
 import json
 import os
 import signal
 import subprocess
 import sys
 import zipfile
+import zoneinfo
 from pathlib import Path
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 
 import bayesjax as bj
@@ -93,6 +96,12 @@ def test_containers_and_scalars_are_exact(path):
     assert os.listdir(path.parent) == ["state"]
     with np.load(path, allow_pickle=False) as archive:
         assert json.loads(archive["header"].tobytes())["version"] == 1
+
+
+def test_a_time_keeps_its_zone(path):
+    time = datetime.datetime(2020, 10, 25, 2, 30, fold=1, tzinfo=zoneinfo.ZoneInfo("Europe/Paris"))
+    bj.save(path, [time, pd.Timestamp(time)])
+    assert repr(bj.load(path)) == repr([time, pd.Timestamp(time)])
 
 
 def test_no_truncated_or_flipped_file_gives_another_value(path):

@@ -231,6 +231,20 @@ def test_a_model_conditions_in_place(case):
     assert_trees_close(given.condition_in_place(**rows, groups=ids, mask=mask), expected)
     assert all(leaf.is_deleted() for leaf in jax.tree.leaves(given.belief))
     assert not any(leaf.is_deleted() for leaf in jax.tree.leaves(prior))
+    with pytest.raises(ValueError, match="consumed"):
+        given.condition_in_place(**rows, groups=ids, mask=mask)
+
+
+def test_a_model_does_not_donate_the_arrays_that_it_was_built_from():
+    ones = jax.numpy.ones(3)
+    after = bj.BernoulliModel(bj.Beta(ones, ones)).condition_in_place([1], groups=[1])
+    assert (after.belief.alpha - ones).tolist() == [0, 1, 0]
+
+
+def test_a_column_of_null_vectors_scores_nan():
+    frame = pl.DataFrame({"k": [1], "y": pl.Series([None], dtype=pl.List(pl.Int64))})
+    scored = bj.PosteriorTable(CASES["multinomial"].model, by="k").score(frame, x="y")
+    assert np.isnan(scored["log_prob"][0])
 
 
 def test_users_text_is_shown_as_text():

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bayesjax._core.kernels import jit
 from bayesjax._core.precision import integer_type
 
 Data: TypeAlias = Any
@@ -46,7 +47,9 @@ def as_array(name: str, value: Data) -> AnyArray:
     if value.dtype.kind == "O":
         return _from_objects(name, value)
     if value.dtype.kind in "iu":
-        return value if is_traced(value) else _fitting_integers(name, np.asarray(value))
+        if is_traced(value) or (isinstance(value, jax.Array) and integer_type() == np.int64):
+            return value
+        return _fitting_integers(name, np.asarray(value))
     if jnp.issubdtype(value.dtype, jnp.floating):
         return value.astype(np.float32 if value.dtype.itemsize <= 4 else np.float64)
     example = f" such as {value.flat[0]!r}" if isinstance(value, np.ndarray) and value.size else ""
@@ -60,6 +63,18 @@ def aligned_empty(shape: Shape, dtype: np.dtype) -> np.ndarray:
     return memory[-memory.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
+def value_at(array: AnyArray, index: Shape) -> Any:
+    """One element, or one row, on the host."""
+    if not isinstance(array, jax.Array):
+        return array[index]
+    return jax.device_get(_element_at(array, index))
+
+
+@jit
+def _element_at(array: jax.Array, index: Shape) -> jax.Array:
+    return array[index]
+
+
 def element(name: str, index: Shape) -> str:
     """How a message names one element: `x[3, 1]`, or `x` for a scalar."""
     return f"{name}[{', '.join(map(str, index))}]" if index else name
@@ -68,6 +83,11 @@ def element(name: str, index: Shape) -> str:
 def _convert(name: str, value: Data) -> AnyArray:
     if isinstance(value, jax.Array):
         return value
+    if hasattr(value, "__dlpack__") and not _is_on_host(value):
+        with jax.enable_x64(True):  # or 32-bit mode would round it unseen
+            lent = jax.dlpack.from_dlpack(value)
+        fits = jax.dtypes.canonicalize_dtype(lent.dtype) == lent.dtype
+        return lent if fits else jax.device_get(lent)
     if np.ma.is_masked(value):
         return as_array(name, np.where(value.mask, np.nan, as_array(name, value.data)))
     try:
@@ -76,6 +96,11 @@ def _convert(name: str, value: Data) -> AnyArray:
         return jnp.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
+
+
+def _is_on_host(value: Data) -> bool:
+    """Whether NumPy can read it, as it cannot a CuPy array or a PyTorch tensor on a GPU."""
+    return hasattr(value, "__array__") and "cuda" not in str(getattr(value, "device", "")).lower()
 
 
 def _from_objects(name: str, values: np.ndarray) -> np.ndarray:
@@ -107,7 +132,6 @@ def _fitting_integers(name: str, values: np.ndarray) -> np.ndarray:
 
 
 def _not_numbers(name: str, finding: str) -> TypeError:
-    return TypeError(
-        f"{name} must hold real numbers, but {finding}. Convert it first; for labels and keys, "
-        "np.unique(keys, return_inverse=True) gives integer codes."
-    )
+    coding = "; for labels and keys, np.unique(keys, return_inverse=True) gives integer codes"
+    remedy = coding if name in ("x", "groups", "segments") else ""
+    return TypeError(f"{name} must hold real numbers, but {finding}. Convert it first{remedy}.")

@@ -10,10 +10,20 @@ from typing import Any, NamedTuple, cast
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, device_put, dtypes, random
+from jax import Array, device_get, device_put, dtypes, random
 
 from bayesjax._core import charts
-from bayesjax._core.arrays import AnyArray, Data, Shape, aligned_empty, as_array, element, is_traced
+from bayesjax._core.arrays import (
+    AnyArray,
+    Data,
+    Shape,
+    aligned_empty,
+    as_array,
+    element,
+    is_traced,
+    value_at,
+)
+from bayesjax._core.devices import is_set
 from bayesjax._core.precision import float_type
 
 _WORTH_ALIGNING = 2**12
@@ -78,12 +88,13 @@ COUNT = whole_numbers_below(2**53, "a whole number from 0 to 2**53 - 1")
 
 def require(ok: Any, name: str, values: AnyArray, requirement: str, remedy: str = "") -> None:
     """Raises a `ValueError` about the first element of `values` at which `ok` is false."""
-    if ok.all():
+    if is_set(ok.all()):
         return
-    index = tuple(map(int, np.unravel_index(np.argmin(ok), ok.shape)[: values.ndim]))
-    failures = ok.size - np.count_nonzero(ok)
+    first, passes = map(int, device_get((ok.argmin(), ok.sum())))
+    index = tuple(map(int, np.unravel_index(first, ok.shape)[: values.ndim]))
+    failures = ok.size - passes
     others = f" ({failures - 1} more like it)" if failures > 1 else ""
-    found = " ".join(str(values[index]).split())
+    found = " ".join(str(value_at(values, index)).split())
     raise ValueError(
         f"{name} must be {requirement}, but {element(name, index)} = {found}{others}. "
         f"{remedy}".rstrip()
@@ -94,14 +105,17 @@ def demanded(ok: Any, name: str, values: Array, requirement: str, remedy: str = 
     """`values`, if `ok` holds along their leading axes. If not it raises, or if traced is NaN."""
     if is_traced(ok) or is_traced(values):
         return spoil(values, ~ok)
-    require(np.asarray(ok), name, np.asarray(values), requirement, remedy)
+    require(ok if isinstance(ok, Array) else np.asarray(ok), name, values, requirement, remedy)
     return values
 
 
 def checked(name: str, value: Data, support: Support) -> Array:
     """`value` as a float array of our own. Outside `support` it raises, or if traced is NaN."""
     array = checked_argument(name, value, support)
-    return array if is_traced(array) else device_put(array)
+    if isinstance(array, Array):
+        # Its owner may donate it, or if another library lent it, change it.
+        return array if is_traced(array) else jnp.copy(array)
+    return device_put(array)
 
 
 def checked_argument(name: str, value: Data, support: Support) -> Any:

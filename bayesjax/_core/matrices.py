@@ -9,6 +9,7 @@ from jax import Array
 from bayesjax._core import charts
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import FINITE, POSITIVE, REAL, Support, checked, demanded
+from bayesjax._core.kernels import jit
 
 
 def _has_positive_diagonal(matrix: Any) -> Any:
@@ -43,7 +44,7 @@ def checked_matrix(name: str, value: Data, size: int | None = None) -> Array:
     return demanded(symmetric & definite, name, average, "positive definite")
 
 
-@jax.jit
+@jit
 def examined(matrix: Array) -> tuple[Array, Array, Array]:
     """The symmetric part of each matrix, whether it is symmetric, and whether that is definite."""
     diagonal = matrix.diagonal(0, -2, -1)

@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,14 +13,9 @@ from jax import Array
 from bayesjax._core.arrays import Shape, is_traced
 from bayesjax._core.charts import Chart
 from bayesjax._core.checks import REAL, Support, checked, checked_shape, spoil
+from bayesjax._core.devices import is_resident, sharding_like
+from bayesjax._core.kernels import jit
 from bayesjax._core.precision import widen
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def jit(function: Function) -> Function:
-    """`jax.jit`, with the signature left visible to type checkers."""
-    return cast(Function, jax.jit(function))
 
 
 class Field(NamedTuple):
@@ -79,7 +74,8 @@ class Batched:
                         f"{name} needs a non-empty last axis, but has shape {value.shape}."
                     )
             self.__dict__[name] = value
-        self.__dict__.update(vars(self.expand(self.batch_shape)))
+        whole, place = self.expand(self.batch_shape), sharding_like(self, self.batch_shape)
+        self.__dict__.update(vars(jax.tree.map(place, whole)))
         if any(map(is_traced, jax.tree.leaves(self))):
             self.__dict__.update(vars(self.spoiled(~self.is_valid())))
 
@@ -159,7 +155,7 @@ class Batched:
         parts = tuple(map(_as_index, parts))
         shape = self.batch_shape
         # JAX would clamp, so NumPy judges the index first, on an array that takes no memory.
-        probe = tuple(0 if is_traced(part) else part for part in parts)
+        probe = tuple(map(_probe, parts))
         np.broadcast_to(False, shape)[probe]
         return self.expand(shape)._map(
             lambda array, event: array.at[parts + (slice(None),) * len(event)].get(mode="fill")
@@ -193,7 +189,7 @@ class Batched:
 
 
 def _as_index(part: Any) -> Any:
-    if is_traced(part):
+    if is_traced(part) or (is_resident(part) and part.dtype.kind == "i"):
         # JAX narrows an index to 32 bits, where a huge one would wrap round into range.
         return jnp.clip(widen(part), 1 - 2**31, 2**31 - 1) if part.dtype.kind == "i" else part
     if np.ndim(part) == 0:
@@ -202,13 +198,32 @@ def _as_index(part: Any) -> Any:
     return array if array.size else array.astype(int)
 
 
+@jit
+def _corners(array: Array) -> Array:
+    """Enough of an array to print the same as all of it."""
+    return array[np.ix_(*(np.r_[:3, n - 2 : n] if n > 5 else np.r_[:n] for n in array.shape))]
+
+
+def _probe(part: Any) -> Any:
+    """What stands for an index on the host: of an array on a device, its most extreme entry."""
+    if is_traced(part):
+        return 0
+    if not is_resident(part):
+        return part
+    low, high = map(int, jax.device_get((part.min(initial=0), part.max(initial=0))))
+    return high if high >= -low else low
+
+
 def _show(value: Any) -> str:
     if is_traced(value) or not isinstance(value, Array | np.ndarray):
         return repr(value)
+    threshold = 8
+    if is_resident(value) and value.size > threshold:
+        value, threshold = _corners(value), 0
     text = np.array2string(
-        np.asarray(value),
+        np.asarray(jax.device_get(value)),
         separator=", ",
-        threshold=8,
+        threshold=threshold,
         edgeitems=2,
         formatter={"float_kind": "{:.7g}".format},
     )

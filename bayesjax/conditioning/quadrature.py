@@ -15,6 +15,7 @@ from numpyro.distributions.transforms import biject_to
 
 from bayesjax._core.arrays import Shape
 from bayesjax._core.checks import pad_axes
+from bayesjax._core.kernels import jit, jit_with
 from bayesjax._core.precision import float_type
 from bayesjax.conditioning.observed import bounds, eagerly, inner
 from bayesjax.conditioning.rule import (
@@ -56,7 +57,7 @@ def quadrature_rule(function: Any, observed: Any, shape: Shape, points: int | No
     return Rule(nodes, weights, {INFINITE: heavy, _UNRESOLVED: unresolved})
 
 
-@jax.jit
+@jit
 def _layout(observed: Any) -> tuple[Array, Any]:
     """The first panels' edges, on the first axis, and the frame that `_locate` reads them in."""
     observed = lax.stop_gradient(observed)
@@ -105,7 +106,7 @@ def _locate(observed: Any, frame: Any, t: Array, middle: Array) -> tuple[Array, 
     return value, jnp.where(usable, density, 0)
 
 
-@functools.partial(jax.jit, static_argnums=(4, 5))
+@jit_with(static=(4, 5))
 def _refined(
     function: Callable[[Array], Array],
     observed: Any,

@@ -11,6 +11,7 @@ from jax import Array
 
 from bayesjax._core.arrays import Shape, element, is_traced
 from bayesjax._core.checks import pad_axes
+from bayesjax._core.devices import is_set
 
 MAX_VALUES = 2**27
 """The most points, times the size of the batch, that one expectation may hold."""
@@ -60,7 +61,7 @@ def report(faults: dict[str, Any], active: Any) -> Any:
     """Raises for the first fault of an `active` element. Traced faults are returned instead."""
     traced: list[Any] = [False]
     for description, where in faults.items():
-        if not is_traced(where) and not np.any(np.asarray(where)):
+        if not is_traced(where) and not is_set(where.any()):
             continue
         where = jnp.logical_and(*jnp.broadcast_arrays(where, active))
         if is_traced(where):

@@ -1,6 +1,5 @@
 """Rules that list a discrete support."""
 
-import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from jax import Array
 from numpyro.distributions import constraints
 
 from bayesjax._core.checks import pad_axes
+from bayesjax._core.kernels import jit_with
 from bayesjax.conditioning.observed import (
     bounds,
     eagerly,
@@ -116,7 +116,7 @@ def _window(counts: dist.Distribution, terms: int | None) -> Rule:
             terms *= 2
 
 
-@functools.partial(jax.jit, static_argnums=1)
+@jit_with(static=(1,))
 def _listed(counts: dist.Distribution, terms: int) -> tuple[Array, Array, Array]:
     low, high = (jnp.broadcast_to(end * 1.0, counts.batch_shape) for end in bounds(counts))
     centre = jnp.nan_to_num(counts.mean, posinf=0) if has_moments(counts, 1) else low

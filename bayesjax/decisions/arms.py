@@ -8,7 +8,8 @@ import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import element, is_traced
-from bayesjax._core.pytree import jit
+from bayesjax._core.devices import is_set
+from bayesjax._core.kernels import jit
 from bayesjax.families import Dirichlet, Gamma, NormalInverseGamma
 from bayesjax.laws import Continuous, Density, Located
 from bayesjax.models import Model
@@ -26,7 +27,7 @@ def checked_arms(belief: Density) -> Continuous:
         raise TypeError(f"belief must be a belief, not {type(belief).__name__}.{remedy}")
     require_arms("belief", belief.batch_shape + belief.event_shape)
     arms, valid = _arms(belief)
-    if not is_traced(valid) and not np.asarray(valid):
+    if not is_traced(valid) and not is_set(valid):
         index = tuple(map(int, np.argwhere(~np.atleast_1d(belief.is_valid()))[0]))
         index = index[: len(belief.batch_shape)]
         raise ValueError(

@@ -1,6 +1,5 @@
 """Which arm is best, and what choosing each would cost, by deterministic quadrature."""
 
-import functools
 import math
 from collections.abc import Callable
 
@@ -8,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from bayesjax._core.kernels import jit_with
 from bayesjax.decisions.arms import checked_arms, one_arm, standings
 from bayesjax.laws import Continuous, Density
 from bayesjax.special import NODES, integrate, map_blocks
@@ -46,7 +46,7 @@ def expected_loss(belief: Density, *, minimize: bool = False) -> Array:
     return _each_experiment(_expected_loss, checked_arms(belief), bool(minimize))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 2))
+@jit_with(static=(0, 2))
 def _each_experiment(function: Callable[..., Array], arms: Continuous, minimize: bool) -> Array:
     *experiments, count = shape = arms.batch_shape
     rows = jax.tree.map(lambda values: values.reshape(math.prod(experiments), count), arms)

@@ -1,13 +1,12 @@
 """Choosing arms in proportion to their chance of being best."""
 
-import functools
 import operator
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from bayesjax._core.checks import checked_key
+from bayesjax._core.kernels import jit_with
 from bayesjax._core.precision import integer_type
 from bayesjax.decisions.arms import checked_arms, standings
 from bayesjax.laws import Continuous, Density
@@ -39,7 +38,7 @@ def thompson_sample(
     return _choose(key, arms, k if k is None else operator.index(k), bool(minimize))
 
 
-@functools.partial(jax.jit, static_argnums=(2, 3))
+@jit_with(static=(2, 3))
 def _choose(key: Array, arms: Continuous, k: int | None, minimize: bool) -> Array:
     scores = standings(arms, arms._standard.draw(key, arms.batch_shape), minimize)
     best = scores.argmax(-1, keepdims=True) if k is None else lax.top_k(scores, k)[1]

@@ -61,7 +61,7 @@ class Empirical(dist.Distribution):
             )
         total = weights.sum(0, keepdims=True)
         if not is_traced(total):
-            require(np.asarray(total[0] > 0), "the sum of weights", total[0], "positive")
+            require(total[0] > 0, "the sum of weights", total[0], "positive")
         self.weights = jnp.broadcast_to(pad_axes(weights / total, len(shape)), shape)
         super().__init__(shape[1:], full[len(shape) :])
 

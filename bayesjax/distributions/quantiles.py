@@ -63,7 +63,7 @@ class Quantiles(dist.Distribution):
             ("values", values, _rises(values), "in order"),
         ]:
             if not is_traced(holds):
-                require(np.asarray(holds), name, array, requirement)
+                require(holds, name, array, requirement)
             valid &= jnp.broadcast_to(holds, shape).all(-1)
         self.levels = jnp.broadcast_to(levels, shape)
         self.values = spoil(jnp.broadcast_to(values, shape), ~valid)

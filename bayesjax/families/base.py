@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.checks import common_batch_shape
-from bayesjax._core.pytree import jit
+from bayesjax._core.kernels import jit
 from bayesjax.laws import Density
 
 

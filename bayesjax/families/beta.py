@@ -10,7 +10,8 @@ from jax import Array, lax
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import OPEN_PROBABILITY, POSITIVE
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.families.dirichlet import Dirichlet
 from bayesjax.families.elicitation import central_offsets, concentration_for, known, known_interval
 from bayesjax.families.simplex import SimplexFamily, cancelling_unit

@@ -10,7 +10,8 @@ from jax import Array
 
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import POSITIVE, checked, demanded
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.families.simplex import SimplexFamily, cancelling_unit
 from bayesjax.special import LogGamma, fenced, log_ratio, log_rising
 from bayesjax.statistics import Tally

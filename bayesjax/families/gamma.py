@@ -7,7 +7,8 @@ from jax import Array, lax
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import POSITIVE
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.families.base import Family
 from bayesjax.families.elicitation import concentration_for, known, known_interval
 from bayesjax.laws import Positive

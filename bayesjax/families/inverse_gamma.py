@@ -6,7 +6,8 @@ from jax import Array
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import POSITIVE
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.families.elicitation import known, known_interval
 from bayesjax.families.gamma import Gamma, Increment
 from bayesjax.families.reciprocal import ReciprocalFamily

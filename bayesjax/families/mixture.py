@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import POSITIVE, broadcast_shape, checked, pad_axes
-from bayesjax._core.pytree import jit
+from bayesjax._core.kernels import jit
 from bayesjax.families.base import Family
 from bayesjax.families.hurdle import HurdleBelief
 from bayesjax.laws import Circular, Mixed, keeping_rank, on_turn_of

@@ -9,7 +9,8 @@ from jax.scipy.special import ndtri
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import POSITIVE, REAL, SCALE, checked, spoil
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.families.base import Family
 from bayesjax.families.elicitation import known, known_interval
 from bayesjax.laws import Located

@@ -9,8 +9,9 @@ from jax import Array
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.charts import Chart
 from bayesjax._core.checks import POSITIVE, REAL, checked
+from bayesjax._core.kernels import jit
 from bayesjax._core.matrices import DEFINITE, checked_matrix, checked_vector
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.pytree import field
 from bayesjax.families.base import typical_size
 from bayesjax.families.joint import JointFamily
 from bayesjax.families.multivariate_normal import MultivariateNormal

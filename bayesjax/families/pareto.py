@@ -9,7 +9,8 @@ from jax import Array
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import POSITIVE
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.families.base import Family, typical_size
 from bayesjax.families.elicitation import known_interval
 from bayesjax.special import log_growth, log_ratio, over_positive, times_exp

@@ -7,7 +7,7 @@ from typing import Any, Self
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bayesjax._core.pytree import jit
+from bayesjax._core.kernels import jit
 from bayesjax.families.base import Family, typical_size
 from bayesjax.families.gamma import Gamma
 from bayesjax.special import digamma_minus_log, gamma_log_density, log_gamma_remainder, log_growth

@@ -10,7 +10,7 @@ from jax import Array
 
 from bayesjax._core.arrays import Shape
 from bayesjax._core.checks import pad_axes
-from bayesjax._core.pytree import jit
+from bayesjax._core.kernels import jit
 from bayesjax.families.gamma import Gamma
 from bayesjax.families.inverse_gamma import InverseGamma
 from bayesjax.families.joint import JointFamily

@@ -7,7 +7,8 @@ from jax import Array
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import NON_NEGATIVE, REAL, spoil
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.families.base import Family
 from bayesjax.laws import Circular, keeping_rank
 from bayesjax.special import LOG_TWO_PI, circular_variance, log_scaled_i0, share

@@ -15,8 +15,9 @@ from jax import Array
 from bayesjax._core import charts
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import POSITIVE, checked, demanded, pad_axes, spoil
+from bayesjax._core.kernels import jit
 from bayesjax._core.matrices import DEFINITE, checked_matrix, examined
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.pytree import field
 from bayesjax.families.base import Family, typical_size
 from bayesjax.families.gamma import Gamma
 from bayesjax.families.inverse_gamma import InverseGamma

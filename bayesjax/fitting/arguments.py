@@ -19,6 +19,7 @@ from bayesjax._core.checks import (
     common_batch_shape,
     whole_numbers_below,
 )
+from bayesjax._core.devices import is_resident
 from bayesjax.families import Beta, Gamma
 from bayesjax.fitting.objective import Groups
 from bayesjax.fitting.regression import Regression
@@ -34,8 +35,12 @@ def checked_groups(
     covariates: Any,
     params: Any,
     others: Any = None,
+    may_stay: bool = False,
 ) -> tuple[Groups, tuple[int, ...], bool]:
-    """The groups on one axis, their shape, and whether any is traced. If not, NumPy holds them."""
+    """The groups on one axis, their shape, and whether any is traced.
+
+    If not, NumPy holds them, unless they are on a device and `may_stay` there.
+    """
     if not isinstance(stats, Statistics):
         raise TypeError(
             f"stats must come from a model's statistics(), not be a {type(stats).__name__}."
@@ -65,7 +70,10 @@ def checked_groups(
         stats if stats.batch_shape == shape else stats.expand(shape), weights, covariates
     )
     xp = jnp if any(map(is_traced, jax.tree.leaves((groups, params, others)))) else np
-    groups = jax.tree.map(lambda x: xp.asarray(x).reshape(-1, *x.shape[len(shape) :]), groups)
+    stays = may_stay and is_resident(groups)
+    groups = jax.tree.map(
+        lambda x: (jnp if stays else xp).asarray(x).reshape(-1, *x.shape[len(shape) :]), groups
+    )
     if callable(model) and not isinstance(model, type) and params is not None:
         # A function may close over traced values, which show only in what it builds.
         model = _built(model, groups, params)

@@ -93,7 +93,7 @@ def fit(
         # It may close over traced values, which show only in its result.
         density = hyperprior(model if params is None else checked_params(params))
     groups, shape, traced = checked_groups(
-        model, stats, weights, covariates, params, (segments, density)
+        model, stats, weights, covariates, params, (segments, density), may_stay=segments is None
     )
     if traced:
         groups = never_differentiated(groups, "A fit has no derivative in its data.")

@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from bayesjax._core.arrays import Data, is_traced
 from bayesjax._core.checks import PROBABILITY, checked, common_batch_shape
+from bayesjax._core.kernels import jit
 from bayesjax.fitting.result import FitResult
 from bayesjax.fitting.scalar import fit_scalar
 from bayesjax.fitting.search import searching
@@ -77,7 +78,7 @@ def _check_stream(model: Model, stats: Statistics, factor: tuple[int, ...]) -> N
         )
 
 
-@jax.jit
+@jit
 def _run(model: Model, stats: Statistics, factor: Array) -> tuple[Statistics, Array]:
     """All that is remembered after the last period, and the evidence for each."""
 
@@ -97,7 +98,7 @@ class _Stream(NamedTuple):
     model: Model
     stats: Statistics
 
-    @jax.jit
+    @jit
     def sizes(self) -> Array:
         def size(period: Statistics) -> Array:
             model, period = aligned(self.model, period)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from bayesjax._core.kernels import jit
 from bayesjax.models.base import aligned, known_log_base
 from bayesjax.special import fenced
 
@@ -77,7 +78,7 @@ def loss_at(
     return -evidence - log_density, (evidence, cancelling)
 
 
-@jax.jit
+@jit
 def local_at(x: Array, probes: Array, *problem: Any) -> Array:
     """A `Local`, flattened. `problem` is the rest of the arguments of `loss_at`."""
     function = jax.value_and_grad(lambda x: loss_at(x, *problem), has_aux=True)

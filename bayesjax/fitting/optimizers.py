@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from bayesjax._core.kernels import jit_with
 from bayesjax.fitting.newton import Landscape, Search, surveyed
 from bayesjax.fitting.objective import loss_at
 
@@ -36,7 +37,7 @@ def default_optimizer() -> Any:
     return optax.lbfgs()
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit_with(static=(0,))
 def descended(
     optimizer: Any, descent: Descent, count: Array, groups: Array, penalty: Any, *problem: Any
 ) -> Descent:

@@ -33,16 +33,18 @@ class Whole(NamedTuple):
 
         def of_piece(number: int, data: Any) -> np.ndarray:
             rest = self.space, data, self.hyperprior, float(number == 0)
-            return np.array([local_at(*search, *rest) for search in zip(x, probes, strict=True)])
+            return np.array(
+                jax.device_get([local_at(*search, *rest) for search in zip(x, probes, strict=True)])
+            )
 
         return Local.of(sum(of_piece(*pair) for pair in enumerate(self.read())), x.shape[1])
 
 
-def compressed(model: Any, groups: Groups, traced: bool) -> Any:
+def compressed(model: Any, groups: Groups, on_device: bool) -> Any:
     """The groups as the model's family compresses them, in lengths that recur."""
-    model = model if traced else jax.tree.map(np.asarray, model)
+    model = model if on_device else jax.tree.map(np.asarray, model)
     terms = model.belief.compress(model.increment(groups.stats), groups.weights)
-    if traced:
+    if on_device:
         return terms
     leaves, structure = jax.tree.flatten(terms)
     lengths = [roomy_length((structure, place), len(leaf)) for place, leaf in enumerate(leaves)]

@@ -12,6 +12,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from bayesjax._core.checks import spoil
+from bayesjax._core.kernels import jit
 from bayesjax.families import Dirichlet
 from bayesjax.fitting import newton, optimizers
 from bayesjax.fitting.curvature import Dense, Inverse, Simplex, Unknown
@@ -112,7 +113,8 @@ def concluded(task: Task, searches: Search, data: Any = None) -> FitResult:
         )
     else:
         estimates = _estimates(task.problem.space, data, rows)
-    params, errors, covariance = jax.tree.map(lambda a: xp.asarray(a)[:count], estimates)
+    estimates = jax.device_get(estimates) if xp is np else estimates
+    params, errors, covariance = jax.tree.map(lambda a: a[:count], estimates)
     norm = xp.sqrt((best.local.gradient**2).sum(1))
     evidence = xp.where(best.local.loss < np.inf, best.local.evidence, np.nan)
     return FitResult(
@@ -140,7 +142,7 @@ def _length_where_flat(move: Any, inverse: Inverse) -> Any:
     return xp.sqrt((squares * (curvatures <= 1000 * inverse.flattest[:, None])).sum(1))
 
 
-@jax.jit
+@jit
 def _estimates(space: Any, data: Any, rows: tuple[Any, ...]) -> tuple[Any, Any, Covariance]:
     def one(x: Array, inverse: Inverse, peak: Array, usable: Array) -> Any:
         params = space.params_at(spoil(x, ~usable), data)

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bayesjax._core.kernels import jit
 from bayesjax.fitting.objective import Groups, Local, local_at
 from bayesjax.fitting.survey import Totals, starts_of, totals_of
 from bayesjax.statistics.pieces import pieces, roomy_length
@@ -112,18 +113,18 @@ def _in_pieces(kernel: Any, shared: tuple[Any, ...], rows: Any, most: int) -> An
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
 
 
-@jax.jit
+@jit
 def _locals(space: Any, hyperprior: Any, rows: tuple[Any, ...]) -> Any:
     return jax.vmap(
         lambda x, probes, tile, share: local_at(x, probes, space, tile, hyperprior, share)
     )(*rows)
 
 
-@jax.jit
+@jit
 def _totals(model: Any, tiles: Groups) -> Totals:
     return Totals(*jax.vmap(totals_of, (None, 0), 1)(model, tiles))
 
 
-@jax.jit
+@jit
 def _starts(space: Any, samples: Groups) -> Any:
     return jax.vmap(starts_of, (None, 0))(space, samples)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bayesjax._core.kernels import jit
 from bayesjax.fitting.objective import Groups
 from bayesjax.models.base import aligned, known_log_base
 from bayesjax.special import fenced
@@ -45,7 +46,7 @@ def in_pieces(groups: Groups, purpose: Any, whole: bool = False) -> list[Groups]
     ]
 
 
-@jax.jit
+@jit
 def sizes_of(model: Any, groups: Groups) -> Array:
     """The size of each group, or 0 if it has no weight."""
     model, stats = aligned(model, groups.stats)
@@ -53,7 +54,7 @@ def sizes_of(model: Any, groups: Groups) -> Array:
     return sizes if groups.weights is None else sizes * jnp.sign(groups.weights)
 
 
-@jax.jit
+@jit
 def totals_of(model: Any, groups: Groups) -> Array:
     """The `Totals`, in one array."""
     sizes, weights = sizes_of(model, groups), 1.0 if groups.weights is None else groups.weights
@@ -66,11 +67,11 @@ def totals_of(model: Any, groups: Groups) -> Array:
 
 
 def added(totals: Iterable[Any]) -> Totals:
-    log_base, groups, size, largest = np.array(list(map(np.asarray, list(totals)))).T
+    log_base, groups, size, largest = np.array(jax.device_get(list(totals))).T
     return Totals(log_base.sum(), groups.sum(), size.sum(), largest.max())
 
 
-@jax.jit
+@jit
 def starts_of(space: Any, groups: Groups) -> tuple[Array, Array]:
     """The free numbers of each start, and which are logarithms."""
     model = space.model

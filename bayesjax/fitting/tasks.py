@@ -1,6 +1,5 @@
 """Arranges checked groups as a `Task`, by the quickest route that suits them."""
 
-import functools
 import operator
 from typing import Any
 
@@ -8,6 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bayesjax._core.arrays import is_traced
+from bayesjax._core.devices import is_resident, is_set
+from bayesjax._core.kernels import jit, jit_with
 from bayesjax._core.precision import float_type
 from bayesjax.fitting import newton
 from bayesjax.fitting.curvature import Unknown
@@ -42,24 +44,44 @@ def whole_task(
 ) -> Task:
     """One prior for all the groups."""
     # A user's function may use all of its covariates at once, so they are not cut or padded.
-    as_given = traced or isinstance(space, Function)
+    on_device = traced or is_resident(groups)
+    as_given = on_device or isinstance(space, Function)
     parts = [groups] if as_given or in_one_piece else in_pieces(groups, type(groups.stats))
     # The totals are computed while the groups are compressed.
     pending, terms = [_at_start(totals_of, space, part) for part in parts], None
-    if _compresses(space, traced):
-        terms = compressed(space.model_for(space.model, groups.covariates), groups, traced)
+    if _compresses(space, on_device):
+        terms = compressed(space.model_for(space.model, groups.covariates), groups, on_device)
     else:
         require_smooth(space)
-    totals = _gathered(pending, [groups])
-    sample = groups if as_given else _sample(space, groups, parts, totals)
+    totals = Totals(*pending[0]) if traced else _gathered(pending, [groups])
+    if traced or isinstance(space, Function):
+        sample = groups
+    else:
+        sample = (
+            _device_sample(space, groups) if on_device else _sample(space, groups, parts, totals)
+        )
 
     data = parts if terms is None else [Compressed(terms, *totals[:3])]
     task = task_from(
         Whole(space, hyperprior, lambda: data), totals, sample, weak, jnp if traced else np
     )
-    if len(data) > 1 and len(groups.stats) > 8 * _SAMPLE and totals.groups:
+    costly = len(data) > 1 or (on_device and terms is None and sample is not groups)
+    if costly and len(groups.stats) > 8 * _SAMPLE and totals.groups:
         return _scouted(task, sample)
     return task
+
+
+def _device_sample(space: Any, groups: Groups) -> Groups:
+    """Groups spread over all of them; or all, where too few of those would have data."""
+    if len(groups.stats) <= 8 * _SAMPLE:
+        return groups
+    sample = _taken(groups, spread_sample(len(groups.stats), _SAMPLE))
+    return sample if is_set((_at_start(sizes_of, space, sample) > 0).mean() > 0.1) else groups
+
+
+@jit
+def _taken(groups: Groups, positions: Any) -> Groups:
+    return jax.tree.map(lambda array: array[positions], groups)
 
 
 def _sample(space: Any, groups: Groups, parts: list[Groups], totals: Totals) -> Groups:
@@ -96,7 +118,9 @@ def task_from(problem: Whole, totals: Totals, sample: Any, weak: bool, xp: Any) 
     """The task of one problem, whose starts come from a sample of its groups."""
     totals, space = Totals(*(xp.asarray(part)[None] for part in totals)), problem.space
     if not isinstance(space, Function):
-        starts, is_log = map(xp.asarray, starts_of(space, sample))
+        starts, is_log = map(
+            xp.asarray, (jax.device_get if xp is np else tuple)(starts_of(space, sample))
+        )
         return _task(problem, totals, starts[None], is_log, weak)
     if weak:
         raise TypeError(
@@ -121,7 +145,7 @@ def measured(space: Any, parts: list[Groups], whole: Groups | None = None) -> To
 
 
 def _gathered(each: list[Any], parts: list[Groups]) -> Totals:
-    if not isinstance(jax.tree.leaves(parts[0].stats)[0], np.ndarray):
+    if is_traced(each[0]):
         return Totals(*each[0])
     total = added(each)
     if not np.isfinite(total).all():
@@ -135,7 +159,7 @@ def _sizes(space: Any, parts: list[Groups]) -> np.ndarray:
     return np.concatenate([_at_start(sizes_of, space, part) for part in parts])
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit_with(static=(0,))
 def _at_start(function: Any, space: Any, groups: Groups) -> Any:
     if isinstance(space, Regression):
         return function(space.model, groups)

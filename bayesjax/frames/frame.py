@@ -164,7 +164,7 @@ def _series_numbers(series: nw.Series[Any]) -> np.ndarray:
     present: Any = (series.drop_nulls() if nulls else series).to_numpy()
     if present.dtype == object and isinstance(present[0], list | tuple | np.ndarray):
         present = as_array(f"column {series.name!r}", present.tolist())
-    if not nulls:
+    if not nulls or present.dtype.kind in "Mm":  # dates and durations are refused as they are
         return present
     values = np.full((len(series), *present.shape[1:]), None)
     values[~series.is_null().to_numpy()] = present

@@ -1,8 +1,10 @@
 """A column of keys or states, in one form whatever library and type it came from."""
 
 import datetime
+import functools
 import numbers
-from collections.abc import Callable
+import zoneinfo
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
@@ -75,6 +77,12 @@ def array_labels(name: str, array: np.ndarray) -> Labels:
         missing = np.isnan(array) if array.dtype.kind in "fMm" else np.zeros((), bool)
         return _beside_nulls(Labels(array[~missing]), missing) if missing.any() else Labels(array)
     objects = array.tolist()
+    types = set(map(type, objects))
+    # Python takes True for 1, and the hour that a clock change repeats for one hour.
+    if len(types) > 1 and types & {bool, np.bool_}:
+        _kind_of_all(name, (value for value in objects if not _is_null(value)))
+    if any(issubclass(kind, datetime.datetime) for kind in types):
+        objects = [v.astimezone(datetime.UTC) if _is_zoned(v) else v for v in objects]
     try:
         seen = dict.fromkeys(objects, -1)
     except TypeError:
@@ -101,6 +109,8 @@ def series_labels(series: nw.Series[Any], every_category: bool = False) -> Label
     plain = dtype.is_numeric() or dtype in (nw.Boolean, nw.Date, nw.Datetime, nw.Duration)
     wide = dtype in (nw.Decimal, nw.Int128, nw.UInt128)
     if series.implementation.is_pandas_like() and (wide or not plain):
+        if dtype == nw.Object or (native.dtype.kind == "O" and dtype != nw.String):
+            return array_labels(name, native.to_numpy(object))
         codes, values = native.factorize()
         return _pandas_values(name, values)._replace(codes=codes)
     if series.null_count():
@@ -110,10 +120,15 @@ def series_labels(series: nw.Series[Any], every_category: bool = False) -> Label
     if dtype == nw.String:
         return _text(series)
     if wide or not plain:
-        return array_labels(name, np.fromiter(series.to_list(), object, len(series)))
+        labels = array_labels(name, np.fromiter(series.to_list(), object, len(series)))
+        if dtype == nw.Time and len(labels.values) < series.n_unique():
+            raise ValueError(
+                f"Column {name!r} holds times less than a microsecond apart. Cast it to integers."
+            )
+        return labels
     if zone := getattr(dtype, "time_zone", None):
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    return array_labels(name, series.to_numpy())._replace(zone=zone)
+    return array_labels(name, series.to_numpy())._replace(zone=_portable(zone))
 
 
 def _text(series: nw.Series[Any]) -> Labels:
@@ -159,7 +174,7 @@ def _pandas_values(name: str, values: Any) -> Labels:
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in _KINDS:
         return Labels(values.to_numpy(), distinct=True)
     if zone := getattr(values, "tz", None):
-        return Labels(values.tz_convert(None).to_numpy(), zone=str(zone), distinct=True)
+        return Labels(values.tz_convert(None).to_numpy(), zone=_portable(zone), distinct=True)
     return _typed(name, np.asarray(values, object))
 
 
@@ -204,14 +219,7 @@ def _typed(name: str, values: np.ndarray) -> Labels:
     types = set(map(type, values))
     if types == {str}:
         return Labels(values, distinct=True)
-    examples = {_kind(value): value for value in values}
-    if len(examples) > 1:
-        first, second, *_ = examples.values()
-        raise TypeError(
-            f"Column {name!r} mixes {first!r} with {second!r}, which are of different kinds. "
-            "Convert it to one type."
-        )
-    kind = next(iter(examples), None)
+    kind = _kind_of_all(name, values)
     if kind == "dates with a time zone":
         utc = [time.astimezone(datetime.UTC).replace(tzinfo=None) for time in values]
         return _typed(name, np.array(utc, object))._replace(zone="UTC")
@@ -225,15 +233,38 @@ def _typed(name: str, values: np.ndarray) -> Labels:
     return Labels(values, distinct=True)
 
 
+def _kind_of_all(name: str, values: Iterable[Any]) -> str | None:
+    examples = {_kind(value): value for value in values}
+    if len(examples) > 1:
+        first, second, *_ = examples.values()
+        raise TypeError(
+            f"Column {name!r} mixes {first!r} with {second!r}, which are of different kinds. "
+            "Convert it to one type."
+        )
+    return next(iter(examples), None)
+
+
 def _kind(value: Any) -> str:
     if isinstance(value, np.generic) and value.dtype.kind in _KINDS:
         return _KINDS[value.dtype.kind]
-    if getattr(value, "tzinfo", None) and isinstance(value, datetime.datetime):
+    if _is_zoned(value):
         return "dates with a time zone"
     names = {str: "text", bool: "booleans", numbers.Real: "numbers"}
     names |= {datetime.date: "dates", datetime.timedelta: "durations"}
     own = f"{type(value).__name__} values"
     return next((name for kind, name in names.items() if isinstance(value, kind)), own)
+
+
+def _is_zoned(value: Any) -> bool:
+    return isinstance(value, datetime.datetime) and value.tzinfo is not None
+
+
+def _portable(zone: Any) -> str | None:
+    """The zone's name if every library knows it, or else UTC."""
+    return zone and (str(zone) if str(zone) in _zone_names() else "UTC")
+
+
+_zone_names = functools.cache(zoneinfo.available_timezones)
 
 
 def _is_null(value: Any) -> bool:

@@ -47,7 +47,8 @@ def _polars(pl: Any, labels: Labels) -> Any:
     values = labels.values
     if values.dtype.kind in "Mm" and np.datetime_data(values.dtype)[0] in ("h", "m", "s"):
         values = values.astype(f"{values.dtype.kind}8[ms]")
-    series = pl.Series(values.tolist() if values.dtype.kind == "O" else values.copy())
+    dtype = pl.Int128 if _are_wide_integers(labels) else None
+    series = pl.Series(values.tolist() if values.dtype.kind == "O" else values.copy(), dtype=dtype)
     codes = labels.codes
     return (
         series if codes is None else series.gather(pl.Series(codes).set(pl.Series(codes < 0), None))
@@ -55,10 +56,17 @@ def _polars(pl: Any, labels: Labels) -> Any:
 
 
 def _arrow(pa: Any, labels: Labels) -> Any:
-    array, codes = pa.array(labels.values.copy()), labels.codes
+    array, codes = (
+        pa.array(labels.values.copy(), pa.decimal128(38) if _are_wide_integers(labels) else None),
+        labels.codes,
+    )
     return pa.chunked_array(
         [array if codes is None else array.take(pa.array(codes, mask=codes < 0))]
     )
+
+
+def _are_wide_integers(labels: Labels) -> bool:
+    return labels.values.dtype.kind == "O" and labels.kind == "numbers"
 
 
 _BUILDERS = {"pandas": _pandas, "polars": _polars, "pyarrow": _arrow}

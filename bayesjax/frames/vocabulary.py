@@ -109,6 +109,11 @@ class Vocabulary:
             (held, fits), (values, exact) = _cast(old, dtype), _cast(new, dtype)
             if fits.all() and exact.all():
                 break
+        if dtype.kind == "O" and "f" in (old.dtype.kind, new.dtype.kind):
+            raise TypeError(
+                f"Column {self.name!r} held {old.dtype} keys and now holds {new.dtype} ones, and "
+                "neither type holds them all exactly. Convert the column to the earlier type."
+            )
         self._values, self._index = held, Index()
         if dtype.kind != "O":
             self._index.add(_bits(held[: max(self.null, 0)]))

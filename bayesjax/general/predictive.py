@@ -9,7 +9,8 @@ from jax import Array, lax
 
 from bayesjax._core.arrays import Shape
 from bayesjax._core.checks import FINITE, spoil
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.general import kernel
 from bayesjax.laws import Discrete, Inverted, Law
 from bayesjax.special import forward_differentiated, map_each

@@ -13,7 +13,8 @@ from jax import Array, lax
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.charts import Chart
 from bayesjax._core.checks import FINITE, POSITIVE, checked, demanded, pad_axes, spoil
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit, jit_with
+from bayesjax._core.pytree import field
 from bayesjax.families import Family
 from bayesjax.families.base import typical_size
 from bayesjax.general import kernel
@@ -351,12 +352,12 @@ def _over_points(kind: Any, function: Callable[[Array], Array], points: Array) -
     )
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@jit_with(static=(0, 1))
 def _at_points(kind: Any, derivative: Callable[..., Any], theta: Array) -> Array:
     return _over_points(kind, derivative(functools.partial(kernel.log_partition, kind)), theta)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit_with(static=(0,))
 def _matching(kind: Any, moments: Array) -> Array:
     return _over_points(kind, functools.partial(kernel.matching_parameter, kind), moments).reshape(
         moments.shape

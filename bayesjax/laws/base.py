@@ -1,7 +1,6 @@
 """Tail probabilities and quantiles, written once for every distribution."""
 
 import abc
-import functools
 import math
 from typing import Any, Self
 
@@ -11,6 +10,7 @@ from jax import Array
 
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import NUMBER, PROBABILITY, broadcast_shape, checked_argument, pad_axes
+from bayesjax._core.kernels import jit_with
 from bayesjax._core.pytree import Batched
 
 
@@ -98,7 +98,7 @@ class Law(Batched, abc.ABC):
         raise NotImplementedError(f"{type(self).__name__} has no quantiles.")
 
 
-@functools.partial(jax.jit, static_argnums=1)
+@jit_with(static=(1,))
 def ask(law: Law, method: str, argument: Any, *options: Any) -> Any:
     """Calls a method of each marginal. The answer is NaN where either side is invalid."""
 

@@ -1,7 +1,6 @@
 """What every belief about a parameter offers, conjugate or not."""
 
 import abc
-import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +11,7 @@ from jax import Array
 
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import PROBABILITY, checked_argument, checked_key, checked_shape, spoil
+from bayesjax._core.kernels import jit_with
 from bayesjax.laws.base import Law, ask
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class Density(Law):
         return getattr(self.expand(sample_shape + self.batch_shape), method)(key)
 
 
-@functools.partial(jax.jit, static_argnums=2)
+@jit_with(static=(2,))
 def _log_prob(density: Density, value: Any, shape: Shape) -> Array:
     parts, structure = jax.tree.flatten(value)
     shapes = [shape + event for event in density._value_shapes]
@@ -97,7 +97,7 @@ def _log_prob(density: Density, value: Any, shape: Shape) -> Array:
     return spoil(density._log_prob_in(shape, value), ~density.expand(shape).is_valid())
 
 
-@functools.partial(jax.jit, static_argnums=(1, 3))
+@jit_with(static=(1, 3))
 def _draw(density: Density, method: str, key: Array, sample_shape: Shape) -> Any:
     invalid = jnp.broadcast_to(~density.is_valid(), sample_shape + density.batch_shape)
     draws = density._sample_many(method, key, sample_shape)

@@ -7,7 +7,8 @@ from jax import Array
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import POSITIVE, REAL, SCALE
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.laws.continuous import Continuous
 from bayesjax.special import AsinhT, over_positive, within_exp_range
 

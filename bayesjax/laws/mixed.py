@@ -10,7 +10,8 @@ from jax import Array
 from bayesjax._core import charts
 from bayesjax._core.arrays import Shape
 from bayesjax._core.checks import REAL, pad_axes
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.laws.base import Law
 from bayesjax.laws.discrete import Discrete
 from bayesjax.laws.inverted import Inverted

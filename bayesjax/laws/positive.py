@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.checks import POSITIVE
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.laws.continuous import Continuous
 from bayesjax.special import (
     LogF,

@@ -16,7 +16,8 @@ from bayesjax._core.checks import (
     checked_shape,
     common_batch_shape,
 )
-from bayesjax._core.pytree import Batched, field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import Batched, field
 from bayesjax.families import Family
 from bayesjax.laws import Law
 from bayesjax.models import online, prediction

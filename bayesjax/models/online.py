@@ -1,6 +1,5 @@
 """Updates a few posteriors out of many, in the memory that they already have."""
 
-import functools
 from typing import Any
 
 import jax
@@ -8,6 +7,7 @@ import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import Data, namespace
+from bayesjax._core.kernels import jit, jit_with
 from bayesjax.statistics import Rows
 from bayesjax.statistics.pieces import roomy_length
 
@@ -22,6 +22,10 @@ def conditioned_in_place(model: Any, columns: dict[str, Data]) -> Any:
     rows = Rows(model.schema, columns, None, len(model), with_base=False)
     if rows.plan.traced or namespace(model) is not np:
         raise TypeError("condition_in_place cannot be traced. Under jit, use condition.")
+    if any(leaf.is_deleted() for leaf in jax.tree.leaves(model) if isinstance(leaf, Array)):
+        raise ValueError(
+            "This model was consumed by condition_in_place. Use the one that it returned."
+        )
     rows.check()
     ids, kept = np.asarray(rows.columns["groups"]), np.asarray(rows.columns.get("mask", True))
     ids = np.where(
@@ -37,11 +41,11 @@ def conditioned_in_place(model: Any, columns: dict[str, Data]) -> Any:
     return model._replace(belief=_scattered(model.belief, places, part.belief))
 
 
-@jax.jit
+@jit
 def _gathered(model: Any, places: Array) -> Any:
     return jax.tree.map(lambda array: array.at[places].get(mode="clip"), model)
 
 
-@functools.partial(jax.jit, donate_argnums=0)
+@jit_with(donated=(0,))
 def _scattered(belief: Any, places: Array, part: Any) -> Any:
     return jax.tree.map(lambda array, rows: array.at[places].set(rows, mode="drop"), belief, part)

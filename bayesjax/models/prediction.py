@@ -10,8 +10,8 @@ from jax import Array
 
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import broadcast_shape, checked, pad_axes
+from bayesjax._core.kernels import jit, jit_with
 from bayesjax._core.precision import integer_type
-from bayesjax._core.pytree import jit
 from bayesjax.families import Mixture
 from bayesjax.laws import Mixed
 from bayesjax.statistics import Schema
@@ -73,7 +73,7 @@ def log_predictive(model: Any, value: Any, columns: dict[str, Array]) -> Array:
     return jnp.where(broken, jnp.nan, jnp.where(possible, evidence, -jnp.inf))
 
 
-@functools.partial(jax.jit, static_argnums=(3, 4))
+@jit_with(static=(3, 4))
 def simulate(
     model: Any, key: Array, columns: dict[str, Array], parameters: Shape, rows: Shape
 ) -> Array:

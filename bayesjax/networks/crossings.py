@@ -1,6 +1,5 @@
 """The joint counts of a few columns with each of all the others, from one pass over the rows."""
 
-import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bayesjax._core.kernels import jit_with
 from bayesjax._core.precision import float_type
 from bayesjax.frames import Index
 from bayesjax.models.categorical import counter
@@ -138,7 +138,7 @@ def _distinct_rows(packed: np.ndarray, cells: int, weights: Any) -> tuple[np.nda
     return example, totals
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit_with(static=(0,))
 def _crossed(cells: int, cell: Array, places: Array, weights: Array, unpack: Array) -> Array:
     packs, size, _ = unpack.shape
     places = places + cell[:, None] * (packs * size)

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import namespace
+from bayesjax._core.kernels import jit
 from bayesjax.frames import Frame, column_names, naming_sources
 from bayesjax.models import Model
 from bayesjax.models.categorical import counter
@@ -81,7 +82,7 @@ def _padded(table: np.ndarray) -> np.ndarray:
     return np.pad(table, [(0, rows - len(table)), (0, 0)])
 
 
-@jax.jit
+@jit
 def _drawn_labels(key: Array, table: Array, place: Array) -> Array:
     return counter(table.shape[1]).draw(key, table[place]).astype(jnp.int32)
 

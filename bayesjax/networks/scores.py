@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bayesjax._core.kernels import jit
 from bayesjax._core.precision import float_type
 from bayesjax.families import Dirichlet
 from bayesjax.networks.crossings import Crossings
@@ -104,7 +104,7 @@ class Scores:
         return Neighbourhood(float(scores[node]), gains)
 
 
-@jax.jit
+@jit
 def _evidence(table: Array) -> Array:
     """Of each slot, from one array, as each argument costs more than the arithmetic.
 

@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import namespace
+from bayesjax._core.kernels import jit
 from bayesjax.fitting.result import FitResult
 from bayesjax.fitting.scalar import fit_scalar
 from bayesjax.networks.graph import Graph
@@ -74,7 +74,7 @@ def _shares(graph: Graph, banks: tuple[Any, ...], bank: int) -> Any:
     )
 
 
-@jax.jit
+@jit
 def _at_size(shares: Array, size: Array) -> Any:
     return categorical(jnp.maximum(size * shares, never()))
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
 from bayesjax._core.arrays import Data, namespace
+from bayesjax._core.kernels import jit
 from bayesjax.families import Beta, Dirichlet
 from bayesjax.networks.graph import Graph
 from bayesjax.networks.priors import mean_table, never
@@ -44,4 +44,4 @@ def intervals(graph: Graph, banks: Sequence[Any], mass: Data) -> list[Any]:
     return [found[i] for i in range(len(banks))]
 
 
-_others = jax.jit(Dirichlet._others)
+_others = jit(Dirichlet._others)

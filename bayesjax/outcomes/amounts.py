@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.checks import POSITIVE
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.families import Pareto
 from bayesjax.laws import BetaPrime, Law
 from bayesjax.special import log_ratio, log_rising, map_elements, times_exp

@@ -4,7 +4,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.checks import POSITIVE
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.families import VonMises
 from bayesjax.laws import Circular
 from bayesjax.special import LOG_TWO_PI, circular_variance, log_scaled_i0

@@ -10,7 +10,8 @@ from jax import Array, lax
 
 from bayesjax._core.arrays import Shape
 from bayesjax._core.checks import COUNT
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.families import Beta, Dirichlet
 from bayesjax.laws import Discrete, Law, probability_beyond
 from bayesjax.special import forward_differentiated, map_elements

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bayesjax._core.checks import POSITIVE
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.families import Beta
 from bayesjax.laws import Discrete
 from bayesjax.outcomes.beta_binomial import integrated_tail

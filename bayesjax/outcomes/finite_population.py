@@ -8,7 +8,8 @@ from jax import Array
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import COUNT, POSITIVE, spoil
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.families import Beta, Family
 from bayesjax.families.beta import Increment
 from bayesjax.outcomes.beta_binomial import BetaBinomial

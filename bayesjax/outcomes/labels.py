@@ -6,7 +6,8 @@ from typing import Self
 import jax.numpy as jnp
 from jax import Array
 
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.families import Beta, Dirichlet
 from bayesjax.laws import Discrete
 

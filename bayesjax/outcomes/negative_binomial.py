@@ -6,7 +6,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.checks import NON_NEGATIVE
-from bayesjax._core.pytree import field, jit
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import field
 from bayesjax.families import Gamma
 from bayesjax.laws import Discrete
 from bayesjax.special import LogF, log_cross_ratio

@@ -10,7 +10,7 @@ import numpyro
 from jax import Array
 
 from bayesjax._core.checks import checked_key, common_batch_shape, pad_axes
-from bayesjax._core.pytree import jit
+from bayesjax._core.kernels import jit
 from bayesjax.conditioning.observed import is_known
 from bayesjax.families import Family
 from bayesjax.models.base import Model, flat_increment, known_log_base, relative_evidence

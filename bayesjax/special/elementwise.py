@@ -11,6 +11,8 @@ import numpy as np
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
 
+from bayesjax._core.devices import mesh_of, on_each_device, splitting_mesh
+
 _CPU_BLOCK = 2**17
 _ACCELERATOR_FACTOR = 2**6
 _LANES = 64
@@ -24,6 +26,11 @@ def map_blocks(function: Callable[..., Any], *trees: Any, cost: int = 1) -> Any:
     """
     leaves, structure = jax.tree.flatten(trees)
     rows = max((len(leaf) for leaf in leaves if jnp.ndim(leaf)), default=0)
+    if mesh := splitting_mesh(rows, trees):
+        own = functools.partial(map_blocks, function, cost=cost)
+        return on_each_device(
+            own, mesh, trees, lambda x: 0 if jnp.shape(x)[:1] == (rows,) else None, 0
+        )
     blocks = math.ceil(rows / _block_rows(cost))
     if blocks < 2:
         return function(*trees)
@@ -43,6 +50,15 @@ def map_blocks(function: Callable[..., Any], *trees: Any, cost: int = 1) -> Any:
 def map_elements(function: Callable[..., Any], *trees: Any, cost: int = 1) -> Any:
     """`map_blocks` for an elementwise `function` of arrays that broadcast to any shape."""
     shape = np.broadcast_shapes(*map(jnp.shape, jax.tree.leaves(trees)))
+    if mesh := splitting_mesh(max(shape, default=0), trees):
+        longest = shape.index(max(shape))
+
+        def axis_of(x: Array) -> int | None:
+            axis = longest - len(shape) + jnp.ndim(x)
+            return axis if axis >= 0 and x.shape[axis] > 1 else None
+
+        own = functools.partial(map_elements, function, cost=cost)
+        return on_each_device(own, mesh, trees, axis_of, longest)
     size = math.prod(shape)
     # XLA does not vectorise a flat loop that its threads cannot share out evenly.
     lanes = _LANES if size >= _LANES**2 else 1
@@ -83,7 +99,7 @@ def map_evenly(function: Callable[..., Array], *trees: Any) -> Array:
     """A row-wise `function`, in a bulk that threads share evenly and a remainder, with no copy."""
     rows = len(jax.tree.leaves(trees)[-1])
     bulk = rows - rows % _LANES
-    if bulk == rows or rows < _CPU_BLOCK // 2 or jax.default_backend() != "cpu":
+    if bulk == rows or rows < _CPU_BLOCK // 2 or jax.default_backend() != "cpu" or mesh_of(trees):
         return function(*trees)
     parts = (
         jax.tree.map(lambda x, part=part: x[part] if len(x) == rows else x, trees)

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from bayesjax._core.kernels import jit
 from bayesjax.special.arithmetic import as_floats, fenced, polynomial, reciprocal
 from bayesjax.special.logarithm import log_growth, log_ratio
 
@@ -29,7 +30,7 @@ def _stirling_tail(inverse: Array) -> Array:
     return inverse * polynomial(_LOG_GAMMA_SERIES[:7], inverse * inverse)
 
 
-@jax.jit
+@jit
 def tail_and_product(z: Array) -> tuple[Array, Array]:
     """δ(z + 8) and Q(z), whose factors pair up as (z + i)(z + 7 − i) = z(z + 7) + i(7 − i)."""
     inverse = reciprocal(z + 8)
@@ -39,7 +40,7 @@ def tail_and_product(z: Array) -> tuple[Array, Array]:
 
 
 @jax.custom_jvp
-@jax.jit
+@jit
 def _digamma_remainder(z: Array) -> Array:
     """ψ(z) − log(z + 6).
 
@@ -54,7 +55,7 @@ def _digamma_remainder(z: Array) -> Array:
     return -inverse * (harmonic + 0.5 + inverse * polynomial(_DIGAMMA_SERIES, step))
 
 
-@jax.jit
+@jit
 def _trigamma_remainder(z: Array) -> Array:
     """The derivative of `_digamma_remainder`, in a form with two divisions."""
     inverse = reciprocal(z + 6)

@@ -7,10 +7,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from bayesjax._core.kernels import jit
 from bayesjax.special.arithmetic import as_floats, polynomial, reciprocal
 
 
-@jax.jit
+@jit
 def _log_quotient(top: Array, bottom: Array, difference: Array) -> Array:
     """log(top / bottom) for positive, finite numbers, given top − bottom.
 

@@ -5,6 +5,7 @@ from bayesjax.statistics.collect import collect
 from bayesjax.statistics.comoments import Comoments
 from bayesjax.statistics.moments import Moments
 from bayesjax.statistics.nodes import Nodes
+from bayesjax.statistics.processes import sum_over_processes
 from bayesjax.statistics.rows import Rows
 from bayesjax.statistics.schema import Relation, Schema
 from bayesjax.statistics.tally import Tally
@@ -22,4 +23,5 @@ __all__ = [
     "Tally",
     "collect",
     "derived_statistics",
+    "sum_over_processes",
 ]

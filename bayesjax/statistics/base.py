@@ -11,7 +11,9 @@ from jax import Array
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import NON_NEGATIVE, checked, common_batch_shape, pad_axes
-from bayesjax._core.pytree import Batched, field, jit
+from bayesjax._core.devices import is_set
+from bayesjax._core.kernels import jit
+from bayesjax._core.pytree import Batched, field
 
 
 class Sweep(NamedTuple):
@@ -115,9 +117,11 @@ class Statistics(Batched):
 
     def require_finite(self) -> None:
         """Raises a `ValueError` that names the first group whose statistics are not valid."""
-        if index := np.argwhere(~np.atleast_1d(self.is_valid())).tolist()[:1]:
+        valid = jnp.atleast_1d(self.is_valid())
+        if not is_set(valid.all()):
+            index = list(map(int, np.unravel_index(jax.device_get(valid.argmin()), valid.shape)))
             raise ValueError(
-                f"The statistics are not finite in group {index[0]}. Under jit a bad row gives "
+                f"The statistics are not finite in group {index}. Under jit a bad row gives "
                 "NaN: compute them outside jit to learn which row it was."
             )
 

@@ -19,6 +19,8 @@ from bayesjax.statistics.schema import Schema
 from bayesjax.statistics.terms import Greatest, OneHot, Products
 
 _PRODUCTS_AT_ONCE = 2**21
+_FEW_LABELS = 4
+"""Up to this many are counted by a sum for each, which is quicker than a scatter."""
 
 
 class Block:
@@ -114,7 +116,7 @@ class Block:
                     f"{self.batch_shape} groups of {summand.size} categories are past the limit "
                     f"of {MAX_GROUPS:,} counts. Split the groups into several batches."
                 )
-            dtype = jnp.int32 if self._weights is None else float_type()
+            dtype = jnp.int32 if self._weights is None and self.shape[0] < 2**31 else float_type()
             return jnp.zeros((*self.batch_shape, summand.size), dtype)
         if isinstance(summand, Products):
             return jnp.zeros((*self.batch_shape, summand.size))
@@ -124,6 +126,10 @@ class Block:
 
     def add(self, table: Array, summand: Any) -> Array:
         """Adds each row's `summand` to its group's place in `table`."""
+        if isinstance(summand, OneHot) and self._ids is None and summand.size <= _FEW_LABELS:
+            each = (self._where_kept(summand.label == k, False) for k in range(summand.size))
+            weighted = each if self._weights is None else map(self._weighted, each)
+            return table + jnp.stack([rows.sum(0, dtype=table.dtype) for rows in weighted], -1)
         if isinstance(summand, OneHot):
             # One scatter into the flat table counts every category at once.
             width = math.prod(self.shape[1:])

@@ -9,10 +9,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
+from jax.flatten_util import ravel_pytree
 
 from bayesjax._core.arrays import is_traced
 from bayesjax._core.checks import pad_axes
+from bayesjax._core.devices import is_resident, is_set, on_each_device, splitting_mesh
+from bayesjax._core.kernels import jit_with
 from bayesjax.statistics.base import Statistics
 from bayesjax.statistics.block import Block
 from bayesjax.statistics.chunks import row_width
@@ -38,9 +41,9 @@ def collect(rows: Rows, then: Callable[[Any, Any], Any] | None = None, model: An
     plan, count = rows.plan, None
     columns: dict[str, Any] = rows.columns
     if not plan.pooled:
-        if columns["x"].size >= _WORTH_LENDING and not plan.traced:
+        if columns["x"].size >= _WORTH_LENDING and not plan.traced and not is_resident(columns):
             columns = {name: _lend(column) for name, column in columns.items()}
-    elif plan.traced or not all(map(_is_on_host, columns.values())):
+    elif plan.traced or is_resident(columns):
         columns = rows.stacked(columns)
     else:
         columns = rows.stacked({name: np.asarray(column) for name, column in columns.items()})
@@ -59,7 +62,7 @@ def _await(flag: Any) -> bool:
     deadline = time.perf_counter() + _POLL_SECONDS
     while not flag.is_ready() and time.perf_counter() < deadline:
         pass
-    return bool(np.asarray(flag))
+    return is_set(flag)
 
 
 def _stream(rows: Rows, columns: dict[str, np.ndarray]) -> Statistics:
@@ -68,12 +71,6 @@ def _stream(rows: Rows, columns: dict[str, np.ndarray]) -> Statistics:
         return stream(rows.plan, columns)
     rows.check()
     raise ValueError("The data changed while they were being read.")
-
-
-def _is_on_host(column: Any) -> bool:
-    if isinstance(column, np.ndarray):
-        return True
-    return [device.platform for device in column.devices()] == ["cpu"]
 
 
 def _lend(column: Any) -> Any:
@@ -92,7 +89,7 @@ def _padded(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {name: pad(column) if column.ndim else column for name, column in columns.items()}
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@jit_with(static=(0, 1))
 def _reduce(
     plan: Plan,
     then: Callable[[Any, Any], Any] | None,
@@ -101,22 +98,57 @@ def _reduce(
     count: Array | None,
 ) -> tuple[Any, Array]:
     arrays = {k: c.read(0, c.shape[0]) if isinstance(c, Window) else c for k, c in columns.items()}
-    block = Block(plan, arrays, count)
+    mesh = None
+    if plan.pooled and arrays["x"].ndim == 1 + len(plan.schema.event_shape) and count is None:
+        mesh = splitting_mesh(len(arrays["x"]), arrays)
+    if mesh:
+        own = functools.partial(_swept, plan, None, mesh.axis_names)
+        statistics, bad = on_each_device(
+            own, mesh, (arrays,), lambda x: 0 if x.ndim else None, None
+        )
+    else:
+        statistics, bad = _swept(plan, count, (), arrays)
+    result = statistics if then is None else then(model, statistics)
+    if plan.pooled or plan.traced:
+        return result, ~bad.any()
+    # Marking bad rows in one output and summing that saves a further pass over every column.
+    (*others, last), structure = jax.tree.flatten(result)
+    last = jnp.where(pad_axes(bad, last.ndim), jnp.nan, last)
+    return jax.tree.unflatten(structure, [*others, last]), ~jnp.isnan(last.sum())
+
+
+def _swept(
+    plan: Plan, count: Array | None, axes: tuple[str, ...], arrays: dict[str, Any]
+) -> tuple[Any, Array]:
+    """The statistics, and where rows were bad. Each sweep is merged over the mesh's `axes`."""
+    block, kind = Block(plan, arrays, count), plan.schema.statistics
     statistics: Any = None
-    sweeps = plan.schema.statistics.sweeps
+    sweeps = kind.sweeps
     if not plan.pooled and len(sweeps) > 1:
         # A row on its own is its own mean, so one sweep about it is exact.
-        sweeps, statistics = sweeps[:1], plan.schema.statistics.unchecked(centre=block.values)
+        sweeps, statistics = sweeps[:1], kind.unchecked(centre=block.values)
+    bad = (
+        block.spoiled_groups()
+        if plan.traced
+        else ~block.is_clean
+        if plan.pooled
+        else block.bad_rows
+    )
     for sweep in sweeps:
         summands = block.summands(sweep, getattr(statistics, "centre", None))
         sums = {name: block.total(summand) for name, summand in summands.items()}
-        statistics = sweep.finish(plan.schema.statistics, sums, statistics)
-    if plan.traced:
-        statistics = statistics.spoiled(block.spoiled_groups())
-    result = statistics if then is None else then(model, statistics)
-    if plan.pooled or plan.traced:
-        return result, block.is_clean
-    # Marking bad rows in one output and summing that saves a further pass over every column.
-    (*others, last), structure = jax.tree.flatten(result)
-    last = jnp.where(pad_axes(block.bad_rows, last.ndim), jnp.nan, last)
-    return jax.tree.unflatten(structure, [*others, last]), ~jnp.isnan(last.sum())
+        if axes:
+            sums, bad = _merged(sums, bad, kind.maxima, axes)
+        statistics = sweep.finish(kind, sums, statistics)
+    return statistics.spoiled(bad) if plan.traced else statistics, bad
+
+
+def _merged(
+    sums: dict[str, Array], bad: Array, maxima: tuple[str, ...], axes: tuple[str, ...]
+) -> tuple[dict[str, Array], Array]:
+    """All the sums and flags go in one array, so that the devices meet once."""
+    flat, parts = ravel_pytree(
+        ({k: v for k, v in sums.items() if k not in maxima}, bad.astype(float))
+    )
+    totals, faults = parts(lax.psum(flat, axes))
+    return totals | {k: lax.pmax(lax.stop_gradient(sums[k]), axes) for k in maxima}, faults > 0

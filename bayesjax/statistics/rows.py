@@ -6,6 +6,8 @@ import operator
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
@@ -18,7 +20,9 @@ from bayesjax._core.checks import (
     require,
     whole_numbers_below,
 )
-from bayesjax._core.precision import float_type
+from bayesjax._core.devices import is_resident
+from bayesjax._core.kernels import jit, jit_with
+from bayesjax._core.precision import float_type, widen
 from bayesjax.statistics.schema import Schema
 
 MAX_GROUPS = 2**31 - 1
@@ -131,17 +135,36 @@ class Rows:
         """Raises a `ValueError` that names the first bad value in the columns not traced."""
         if is_traced(self.columns.get("mask")):
             return
-        given = {name: np.asarray(c) for name, c in self.columns.items() if not is_traced(c)}
-        exact = {name: column.astype(np.float64) for name, column in given.items()}
-        rules = self.plan.rules(exact)
-        skipped = np.asarray(given.get("mask", 1) == 0)
-        for name, requirement, holds in rules:
+        given: dict[str, Any] = {name: c for name, c in self.columns.items() if not is_traced(c)}
+        with jax.core.eval_context():
+            self._check(given, only)
+
+    def _check(self, given: dict[str, Any], only: Container[str] | None) -> None:
+        if is_resident(given):
+            verdicts = _verdicts_on_device(self.plan, given)
+        else:
+            given = {name: np.asarray(column) for name, column in given.items()}
+            verdicts = _verdicts(self.plan, {k: c.astype(np.float64) for k, c in given.items()})
+        for (_, name, requirement), ok in verdicts.items():
             if only is not None and name not in only:
                 continue
-            ndim = max(holds.ndim, skipped.ndim)
-            ok = pad_axes(holds, ndim) | pad_axes(skipped, ndim)
             remedy = _VECTOR_REMEDY if self.plan.schema.shape_of(name) else MASK_REMEDY
             require(ok, name, given[name], requirement, "" if name == "mask" else remedy)
+
+
+def _verdicts(plan: Plan, columns: dict[str, Any]) -> dict[tuple[int, str, str], Any]:
+    """For each rule in turn, where it holds or the mask leaves the row out."""
+    skipped = columns["mask"] == 0 if "mask" in columns else np.zeros((), bool)
+    found = {}
+    for turn, (name, requirement, holds) in enumerate(plan.rules(columns)):
+        ndim = max(holds.ndim, skipped.ndim)
+        found[turn, name, requirement] = pad_axes(holds, ndim) | pad_axes(skipped, ndim)
+    return found
+
+
+@jit_with(static=(0,))
+def _verdicts_on_device(plan: Plan, columns: dict[str, Any]) -> dict[tuple[int, str, str], Any]:
+    return _verdicts(plan, jax.tree.map(widen, columns))
 
 
 @functools.lru_cache(maxsize=256)
@@ -220,18 +243,31 @@ def _integer(name: str, value: Any) -> int:
 def _infer_group_count(groups: AnyArray, mask: AnyArray | None) -> int:
     if is_traced(groups) or is_traced(mask):
         raise ValueError("num_groups= is needed when groups or mask is traced, as under jax.jit.")
-    ids = np.asarray(groups)
     # NaN and negative ids are left for the row checks to name.
-    parts = (part for part in _kept_ids(ids, mask) if part.size)
-    largest = max((np.fmax.reduce(part, axis=None, initial=0).item() for part in parts), default=-1)
-    if largest >= max(MAX_INFERRED_GROUPS, ids.size):
-        index = tuple(np.argwhere(ids == largest)[0])
+    if is_resident(groups, mask):
+        with jax.core.eval_context():
+            largest = jax.device_get(_largest_id(groups, mask)).item()
+    else:
+        parts = (part for part in _kept_ids(np.asarray(groups), mask) if part.size)
+        largest = max(
+            (np.fmax.reduce(part, axis=None, initial=0).item() for part in parts), default=-1
+        )
+    if largest >= max(MAX_INFERRED_GROUPS, groups.size):
+        first = jax.device_get((groups == largest).argmax())
+        index = tuple(map(int, np.unravel_index(first, groups.shape)))
         raise ValueError(
             f"{element('groups', index)} = {largest} would make more groups than there are rows. "
             "Ids must count up from 0: np.unique(keys, return_inverse=True) makes them so. "
             "If that many groups are meant, pass num_groups=."
         )
     return int(largest) + 1
+
+
+@jit
+def _largest_id(ids: Any, mask: Any) -> Any:
+    kept = jnp.asarray(True if mask is None else mask) != 0
+    kept = jnp.broadcast_to(kept.any(tuple(range(ids.ndim, kept.ndim))), ids.shape)
+    return jnp.where(kept, jnp.fmax(widen(ids), 0), -1).max(initial=-1)
 
 
 def _kept_ids(ids: np.ndarray, mask: AnyArray | None) -> Iterator[np.ndarray]:

@@ -15,6 +15,8 @@ import numpy as np
 from jax import Array, lax
 
 from bayesjax._core.checks import pad_axes
+from bayesjax._core.devices import is_set
+from bayesjax._core.kernels import jit_with
 from bayesjax._core.precision import float_type
 from bayesjax.statistics.base import Statistics, Sweep
 from bayesjax.statistics.block import Block
@@ -70,7 +72,7 @@ def stream(plan: Plan, columns: dict[str, np.ndarray]) -> Statistics:
     moments, doubtful = _finish_moments(first, lanes, guess, True, rows)
     for _ in range(_MAX_REFINEMENTS):
         del lanes
-        wanted = np.asarray(doubtful)
+        wanted = jax.device_get(doubtful)
         if not wanted.any():
             break
         by_group: Any = wanted.reshape(len(wanted), -1).any(1) if plan.num_groups else None
@@ -98,7 +100,7 @@ def _sweep(
         for start in starts:
             tables, clean = _add_chunk(kernel, tables, chunks.at(start, wanted), centre)
             # Reading the flag waits for the kernel, so a lane has one chunk in flight.
-            if not np.asarray(clean.block_until_ready()):
+            if not is_set(clean.block_until_ready()):
                 raise BadRowError
         return tables
 
@@ -137,14 +139,14 @@ def _packed(block: Block, sweep: Sweep, centre: Array | None) -> dict[tuple[str,
     return others | {scalars: jnp.stack([summands[name] for name in scalars], axis=-1)}
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@jit_with(static=(0, 1))
 def _empty_tables(kernel: _Kernel, dtype: Any, chunk: Chunk, centre: Any) -> Tables:
     block = Block(kernel.plan, chunk.read(0, 1))
     summands = _packed(block, kernel.sweep, centre)
     return {k: jnp.zeros_like(block.zeros(term), dtype) for k, term in summands.items()}
 
 
-@functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
+@jit_with(static=(0,), donated=(1,))
 def _add_chunk(kernel: _Kernel, tables: Tables, chunk: Chunk, centre: Any) -> tuple[Tables, Array]:
     """Loops over the blocks that hold real rows, so that padding costs nothing."""
     plan, sweep, size, run = kernel
@@ -160,14 +162,14 @@ def _add_chunk(kernel: _Kernel, tables: Tables, chunk: Chunk, centre: Any) -> tu
     return lax.fori_loop(0, (chunk.rows + size - 1) // size, add_block, (tables, jnp.array(True)))
 
 
-@functools.partial(jax.jit, donate_argnums=0)
+@jit_with(donated=(0,))
 def _add_bytes(tables: Tables, narrow: Tables, rows: int) -> tuple[Tables, Array]:
     """Adds counts kept in bytes, unless one wrapped round, which their total would show."""
     whole = jnp.array([counts.sum(dtype=jnp.int32) == rows for counts in narrow.values()]).all()
     return {k: table + jnp.where(whole, narrow[k], 0) for k, table in tables.items()}, whole
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit_with(static=(0,))
 def _finish(kernel: _Kernel, lanes: _Lanes, previous: Any) -> Any:
     sums: dict[str, Array] = {}
     for names in lanes.tables[0]:
@@ -178,7 +180,7 @@ def _finish(kernel: _Kernel, lanes: _Lanes, previous: Any) -> Any:
     return kernel.sweep.finish(kernel.plan.schema.statistics, sums, previous)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit_with(static=(0,))
 def _finish_moments(
     kernel: _Kernel, lanes: _Lanes, previous: Moments, swept: Any, rows: int | None
 ) -> tuple[Moments, Array]:

@@ -1,6 +1,5 @@
 """Compression of many groups to their distinct values."""
 
-import functools
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -8,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bayesjax._core.kernels import jit_with
 from bayesjax.statistics.grid import onto_grid
 from bayesjax.statistics.pieces import padded, pieces
 from bayesjax.statistics.scatter import scatter_add
@@ -67,12 +67,12 @@ def histograms(table: np.ndarray, *weights: np.ndarray) -> list[np.ndarray]:
         return list(map(np.asarray, sums))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@jit_with(static=(0, 1))
 def _empty_histograms(shape: tuple[int, int], weights: int) -> list[Array]:
     return [jnp.zeros(shape, jnp.int32), *(jnp.zeros(shape) for _ in range(weights))]
 
 
-@functools.partial(jax.jit, donate_argnums=0)
+@jit_with(donated=(0,))
 def _add_to_histograms(sums: list[Array], table: Array, weights: tuple[Array, ...]) -> list[Array]:
     columns, size = sums[0].shape
     whole = table.astype(jnp.int32)

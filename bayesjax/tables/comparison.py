@@ -1,6 +1,5 @@
 """Compares the arms within each segment of a table, however many each one has."""
 
-import functools
 import itertools
 from typing import Any
 
@@ -9,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from bayesjax._core.kernels import jit_with
 from bayesjax.decisions import expected_loss, probability_best
 from bayesjax.families import NormalInverseGamma
 from bayesjax.frames import Labels
@@ -67,7 +67,7 @@ def compared(
     return {"probability_best": best, "expected_loss": loss}
 
 
-@functools.partial(jax.jit, static_argnums=(2, 3))
+@jit_with(static=(2, 3))
 def _by_draws(model: Any, key: Array, minimize: bool, rounds: int) -> tuple[Array, Array]:
     def add(totals: Array, own: Array) -> tuple[Array, None]:
         sample = model.sample_mean if isinstance(model, HurdleModel) else model.belief.sample

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import jax
 import numpy as np
 
+from bayesjax._core.precision import float_type
 from bayesjax.frames import Frame, Labels, Source, naming_sources
 from bayesjax.frames.index import with_room
 from bayesjax.models import Model
@@ -141,7 +142,7 @@ class Ledger:
 
 def _occurrences(ids: np.ndarray, size: int) -> np.ndarray:
     """`np.bincount(ids)`, which the reduction of labels does in half the time."""
-    if len(ids) < 2**16:
+    if len(ids) < 2**16 or float_type() != np.float64:
         return np.bincount(ids, minlength=size)
     counts = counter(roomy_length(Ledger, size)).statistics(ids, axis=0).counts
     return np.asarray(counts)[:size].astype(np.int64)

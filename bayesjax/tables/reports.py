@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import Shape
+from bayesjax._core.kernels import jit
 from bayesjax.frames import null_rows
 from bayesjax.laws import Law
 from bayesjax.models import Model
@@ -47,7 +48,7 @@ def flattened(name: str, tree: Any) -> Columns:
     return columns
 
 
-@jax.jit
+@jit
 def _moments(belief: Any) -> tuple[Any, Any]:
     """The mean and sd of what has an interval: of a matrix, its diagonal."""
     laws = jax.eval_shape(lambda: belief._marginals())
@@ -64,6 +65,9 @@ def scored(model: Model, stats: Any, rows: int, columns: Mapping[str, np.ndarray
     """The predictive mean of each row, and if `columns` has x its log probability."""
     past, future = model.schema, model.future_schema
     shaped = {k: np.broadcast_to(v, (rows, *v.shape[1:])) for k, v in columns.items()}
+    for name, column in shaped.items():
+        if column.ndim == 1 and np.isnan(column).all():  # all null, so its vectors have no length
+            shaped[name] = np.full((rows, *past.shape_of(name)), np.nan)
     observed = {k: v for k, v in shaped.items() if k in past.columns}
     known = {k: v for k, v in shaped.items() if k != "x" and k not in future.past_only}
     if "x" in shaped and "trials" in future.columns.keys() - past.columns.keys():
@@ -96,6 +100,6 @@ def scored(model: Model, stats: Any, rows: int, columns: Mapping[str, np.ndarray
     )
 
 
-@jax.jit
+@jit
 def _predictive_mean(model: Any, columns: dict[str, Array]) -> Array:
     return model._forecast(columns).mean

@@ -25,6 +25,7 @@ from bayesjax.tables.comparison import compared, require_comparable
 from bayesjax.tables.display import Preview, printable, shown_positions
 from bayesjax.tables.keys import Keys
 from bayesjax.tables.ledger import Ledger, Sums
+from bayesjax.tables.partitions import table_of_partitions
 from bayesjax.tables.pieces import in_pieces, rows_of
 from bayesjax.tables.reports import Columns, described, scored
 
@@ -104,21 +105,27 @@ class PosteriorTable:
 
         Args:
             data: a frame or a dict of arrays; or, for more than fits in memory, an iterable of
-                frames or record batches, an Arrow data set, a DuckDB relation or a `LazyFrame`.
+                frames or record batches, an Arrow data set, a DuckDB relation, a `LazyFrame` or a
+                Dask frame.
             x: the column of observations, or a list of columns that make a vector.
             weights: the column of each row's weight.
             progress: whether a stream shows a progress bar. By default, it does on a terminal.
             **columns: for each of the model's own arguments, such as `trials` or `features`, a
                 column, a number, or a list of them.
         """
-        sources, ledger = self._sources(x, weights, columns), self._ledger.copy()
+        sources = self._sources(x, weights, columns)
+        names = list(dict.fromkeys([*self.by, *column_names(sources.values())]))
+        if hasattr(data, "__dask_graph__"):
+            return self.merge(
+                table_of_partitions(type(self)(self.model, self.by), data, names, sources)
+            )
+        ledger, library = self._ledger.copy(), self._library
         if Frame.accepts(data):
             frame = Frame(data)
             ledger.add_rows(self.model, frame, sources, "")
             return self._of(self.model, ledger, frame.library or self._library)
-        library, names = self._library, dict.fromkeys([*self.by, *column_names(sources.values())])
         with progress_bar(progress, desc="Updating", unit=" rows", unit_scale=True) as bar:
-            for number, frame in enumerate(frames_of(data, list(names))):
+            for number, frame in enumerate(frames_of(data, names)):
                 ledger.add_rows(self.model, frame, sources, f", in batch {number},")
                 library = library or frame.library
                 bar.update(frame.rows)
@@ -144,18 +151,22 @@ class PosteriorTable:
         self.model.schema.require_columns(list(sources))
         return sources if weights is None else sources | {"weights": weights}
 
-    def merge(self, other: Self) -> Self:
-        """A table of both tables' rows, with this one's prior."""
-        if not isinstance(other, PosteriorTable):
-            raise TypeError(f"A table merges with another table, not a {type(other).__name__}.")
-        if other.by != self.by:
-            raise ValueError(f"The tables have different key columns: {self.by} and {other.by}.")
-        if other.model.schema.statistics is not self.model.schema.statistics:
-            kinds = " and ".join(type(table.model).__name__ for table in (self, other))
-            raise TypeError(f"The tables hold the statistics of different models: {kinds}.")
-        ledger = self._ledger.copy()
-        ledger.add_ledger(self.model, other._ledger)
-        return self._of(self.model, ledger, self._library or other._library)
+    def merge(self, *others: Self) -> Self:
+        """A table of all these tables' rows, with this one's prior."""
+        ledger, library = self._ledger.copy(), self._library
+        for other in others:
+            if not isinstance(other, PosteriorTable):
+                raise TypeError(f"A table merges with other tables, not a {type(other).__name__}.")
+            if other.by != self.by:
+                raise ValueError(
+                    f"The tables have different key columns: {self.by} and {other.by}."
+                )
+            if other.model.schema.statistics is not self.model.schema.statistics:
+                kinds = " and ".join(type(table.model).__name__ for table in (self, other))
+                raise TypeError(f"The tables hold the statistics of different models: {kinds}.")
+            ledger.add_ledger(self.model, other._ledger)
+            library = library or other._library
+        return self._of(self.model, ledger, library)
 
     def forget(
         self, factor: float | None = None, *, half_life: float | None = None, elapsed: float = 1.0

@@ -2,10 +2,10 @@
 
 import math
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from bayesjax._core.kernels import jit
 from bayesjax.special.logarithm import log_growth, log_ratio
 from bayesjax.special.random.bits import Words, uniform
 from bayesjax.special.random.rejection import rejection_sample
@@ -27,7 +27,7 @@ def _propose(words: Words, concentration: Array) -> Array:
     return jnp.where(rejected, jnp.nan, 2 * jnp.arctan(tangent))
 
 
-@jax.jit
+@jit
 def von_mises(key: Array, concentration: Array) -> Array:
     """One angle about 0 for each concentration; NaN unless that is finite and not negative."""
     valid = (concentration >= 0) & (concentration < jnp.inf)

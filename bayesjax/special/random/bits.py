@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bayesjax._core.kernels import jit
 from bayesjax.special.arithmetic import polynomial
 from bayesjax.special.logarithm import log_ratio
 
@@ -36,7 +37,7 @@ def _multiply(word: Array, factor: np.uint32) -> tuple[Array, Array]:
     return high * (factor >> 16) + (first >> 16) + (second >> 16), product
 
 
-@jax.jit
+@jit
 def philox(key: Sequence[Array], counter: Sequence[Array]) -> Words:
     """Philox4x32-10: four random 32-bit words from a key of two and a counter of four."""
     # In 64-bit lanes, where they exist, one vector instruction gives both halves of a product.

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from bayesjax._core.kernels import jit
 from bayesjax.special.arithmetic import as_floats, reciprocal
 from bayesjax.special.gamma import tail_and_product
 from bayesjax.special.logarithm import log_growth
@@ -91,7 +92,7 @@ def _is_count(x: Array) -> Array:
     return (x >= 0) & (x < jnp.inf) & (x == jnp.floor(x))
 
 
-@jax.jit
+@jit
 def poisson(key: Array, mean: ArrayLike) -> Array:
     """One Poisson draw for each mean. It is NaN for a negative mean, and ∞ for an infinite one."""
     mean = lax.stop_gradient(*as_floats(mean))
@@ -100,7 +101,7 @@ def poisson(key: Array, mean: ArrayLike) -> Array:
     return jnp.where(ordinary, draws, jnp.where(mean > 0, jnp.inf, jnp.nan))
 
 
-@jax.jit
+@jit
 def binomial(key: Array, trials: ArrayLike, p: ArrayLike, q: ArrayLike) -> Array:
     """One binomial draw for each element of the broadcast arguments.
 
@@ -117,7 +118,7 @@ def binomial(key: Array, trials: ArrayLike, p: ArrayLike, q: ArrayLike) -> Array
     return jnp.where(valid, jnp.where(p <= q, rarer, trials - rarer), jnp.nan)
 
 
-@jax.jit
+@jit
 def multinomial(key: Array, trials: ArrayLike, probabilities: ArrayLike) -> Array:
     """Counts that sum to `trials` over the last axis.
 

@@ -1,10 +1,10 @@
 """Gamma draws, as logarithms that keep their digits at every concentration."""
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from bayesjax._core.kernels import jit
 from bayesjax.special.arithmetic import as_floats
 from bayesjax.special.logarithm import log_growth
 from bayesjax.special.random.bits import Words, normal_and_exponential
@@ -39,7 +39,7 @@ def _propose(words: Words, concentration: Array) -> Array:
     return jnp.where(_is_valid(concentration), value, 0.0)
 
 
-@jax.jit
+@jit
 def log_gamma_ratio(key: Array, concentration: ArrayLike) -> Array:
     """One draw of log(G / a) for each concentration a, where G ~ Gamma(a, 1).
 

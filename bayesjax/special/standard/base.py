@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from bayesjax._core.kernels import jit
 from bayesjax.special.elementwise import forward_differentiated
 from bayesjax.special.logarithm import log_growth, log_ratio
 
@@ -85,7 +86,7 @@ class Standard(abc.ABC):
     def _draw(self, key: Array, shape: tuple[int, ...]) -> Array: ...
 
 
-_tails = jax.jit(forward_differentiated(lambda standard, offset: standard._tails(offset)))
+_tails = jit(forward_differentiated(lambda standard, offset: standard._tails(offset)))
 
 
 def _drift(standard: Standard, tangent: Standard, offset: Array) -> tuple[Array, Array]:

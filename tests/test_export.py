@@ -1,0 +1,96 @@
+"""Every public kernel lowers for CUDA without a call back to the host. No GPU is needed."""
+
+import re
+
+import jax
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pytest
+from numpyro.infer.util import log_density
+
+import bayesjax as bj
+from tests.catalogue import BY_QUADRATURE, CASES, cases
+
+KEY = jax.random.key(0)
+HOST_CALLS = re.compile(r"callback|stablehlo\.(?:infeed|outfeed|send|recv)|lapack")
+
+
+def for_cuda(function, *arguments):
+    arrays, structure = jax.tree.flatten(arguments)
+    flat = jax.jit(
+        lambda *arrays: jax.tree.leaves(function(*jax.tree.unflatten(structure, arrays)))
+    )
+    unchecked = [jax.export.DisabledSafetyCheck.custom_call("xla_ffi_python_gpu_callback")]
+    program = jax.export.export(flat, platforms=["cuda"], disabled_checks=unchecked)(
+        *arrays
+    ).mlir_module()
+    calls = [
+        line
+        for line in program.splitlines()
+        if "stablehlo." in line and HOST_CALLS.search(line.split(" loc(")[0])
+    ]
+    assert not calls
+    return program
+
+
+def test_a_callback_would_be_caught():
+    with pytest.raises((AssertionError, NotImplementedError, ValueError), match="callback"):
+        for_cuda(lambda x: jax.pure_callback(np.sin, x, x), np.ones(2))
+
+
+@cases(but=BY_QUADRATURE)
+def test_every_model(case):
+    def everything(model, rows, key):
+        statistics = model.statistics(**rows, groups=np.arange(6) % 3, num_groups=3)
+        posterior = model.update(statistics + statistics)
+        belief, predictive = posterior.belief, posterior.predictive(**case.future)
+        draw = belief.sample(key)
+        return (
+            jax.value_and_grad(lambda model: model.log_evidence(statistics).sum())(model),
+            (belief.mean, belief.variance, belief.mode, belief.log_prob(draw), belief.interval()),
+            (predictive.mean, predictive.log_prob(predictive.sample(key))),
+        )
+
+    for_cuda(everything, case.model, case.rows(6), KEY)
+
+
+def test_the_kernels_that_models_share():
+    model = CASES["bernoulli"].model
+
+    def everything(x, key):
+        statistics = model.statistics(x, groups=np.arange(6) % 3, num_groups=3)
+        belief = model.update(statistics).belief
+        net = bj.BayesianNetwork({"a": ["b"]}, {"a": [0, 1], "b": [0, 1]}).condition(
+            {"a": x, "b": x}
+        )
+
+        def sites():
+            bj.sites.marginalize("rate", model, statistics)
+            bj.sites.observe(
+                "z", dist.LogNormal(numpyro.sample("loc", dist.Normal())), dist.Gamma(2.0), count=3
+            )
+
+        return (
+            (belief.hdi(), belief.cdf(0.5), belief.entropy(), belief.kl_divergence(model.belief)),
+            (
+                bj.probability_best(belief),
+                bj.expected_loss(belief),
+                bj.thompson_sample(key, belief),
+            ),
+            (bj.lift(belief).sf(0.0), bj.log_bayes_factor(model, statistics)),
+            (bj.fit(model, statistics).model, bj.one_step_ahead(model, statistics, 0.9)),
+            model.expected_statistics(dist.Bernoulli(belief.mean), count=3),
+            model.update(statistics).predictive().interval(),
+            (net.query("b", {"a": 1}).interval(key, draws=8), net.interval()),
+            log_density(sites, (), {}, {"loc": belief.mean[0]})[0],
+        )
+
+    with jax.numpy_rank_promotion("allow"):
+        for_cuda(everything, np.ones(6), KEY)
+
+
+def test_a_long_reduction_spreads_its_crowded_groups():
+    model, rows = CASES["bernoulli"].model, jax.ShapeDtypeStruct((2**30,), np.int32)
+    program = for_cuda(lambda x, ids: model.statistics(x, groups=ids, num_groups=10**6), rows, rows)
+    assert re.search("top_?k", program, re.IGNORECASE)
