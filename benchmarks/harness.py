@@ -1,6 +1,8 @@
 """Times bayesjax and its peers in turn, after checking that they agree."""
 
 import dataclasses
+import os
+import platform
 import statistics
 import time
 from collections.abc import Callable
@@ -73,3 +75,27 @@ def run(job: Job, budget: float) -> Timing:
     warm = medians.pop("bayesjax")
     medians = {name: seconds / job.peer_share for name, seconds in medians.items()}
     return Timing(cold, warm, medians, min(medians[name] for name in job.peers) / warm)
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"
+
+
+def print_table(jobs: dict[str, Callable[[], Job]], budget: float) -> None:
+    """Runs each job, and prints its row in Markdown."""
+    print(
+        f"Python {platform.python_version()}, JAX {jax.__version__} on "
+        f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores. Times in milliseconds.\n"
+    )
+    print("| Work | Cold | Warm | Peers | Ratio | Target |\n|---|--:|--:|---|--:|--:|")
+    for name, make_job in jobs.items():
+        job = make_job()
+        timing = run(job, budget)
+        peers = "; ".join(f"{peer} {milliseconds(time)}" for peer, time in timing.others.items())
+        missed = ", missed" if job.target and timing.ratio < job.target else ""
+        target = f"{job.target:.3g}x{missed}" if job.target else ""
+        cold, warm = milliseconds(timing.cold), milliseconds(timing.warm)
+        print(
+            f"| {name} | {cold} | {warm} | {peers} | {timing.ratio:.3g}x | {target} |", flush=True
+        )
+        del job  # before the next one allocates

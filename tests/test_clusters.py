@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -11,12 +10,13 @@ import dask.dataframe as dd
 import pytest
 from distributed import Client, LocalCluster
 
+from benchmarks.loopback import free_address
 from tests.test_tables import EMPTY, assert_same, clicks
 
 PROCESS = """
 import sys, jax, numpy as np, pytest
-rank, address = int(sys.argv[1]), sys.argv[2]
-jax.distributed.initialize(address, 2, rank, coordinator_bind_address=address, initialization_timeout=120)
+from benchmarks.loopback import join
+join(sys.argv[2], 2, rank := int(sys.argv[1]))
 import bayesjax as bj
 from jax.sharding import NamedSharding, PartitionSpec
 
@@ -33,7 +33,8 @@ def check(reduce):
     return merged
 
 own = np.s_[:3, 3:][rank]
-check(lambda model, x: bj.sum_over_processes(model.statistics(x[own], groups=ids[own], num_groups=40)))
+layout = {"groups": ids[own], "num_groups": 40}
+check(lambda model, x: bj.sum_over_processes(model.statistics(x[own], **layout)))
 with pytest.raises(ValueError, match="same num_groups"):
     bj.sum_over_processes(counts[: 5 + rank])
 
@@ -48,14 +49,11 @@ for statistics in (merged, jax.tree.map(spread, counts)):
 
 
 def test_two_jax_processes():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = free_address()
     options = {"cwd": Path(__file__).parents[1], "stderr": subprocess.PIPE, "text": True}
     processes = [
         subprocess.Popen(
             [sys.executable, "-c", PROCESS, rank, address],
-            env=os.environ | {"JAX_PLATFORMS": "cpu"},
             **options,
         )
         for rank in "01"

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bayesjax._core.devices import fetched
 from bayesjax._core.kernels import jit
 from bayesjax._core.precision import integer_type
 
@@ -67,7 +68,7 @@ def value_at(array: AnyArray, index: Shape) -> Any:
     """One element, or one row, on the host."""
     if not isinstance(array, jax.Array):
         return array[index]
-    return jax.device_get(_element_at(array, index))
+    return fetched(_element_at(array, index))
 
 
 @jit
@@ -87,7 +88,7 @@ def _convert(name: str, value: Data) -> AnyArray:
         with jax.enable_x64(True):  # or 32-bit mode would round it unseen
             lent = jax.dlpack.from_dlpack(value)
         fits = jax.dtypes.canonicalize_dtype(lent.dtype) == lent.dtype
-        return lent if fits else jax.device_get(lent)
+        return lent if fits else fetched(lent)
     if np.ma.is_masked(value):
         return as_array(name, np.where(value.mask, np.nan, as_array(name, value.data)))
     try:

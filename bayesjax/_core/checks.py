@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, device_get, device_put, dtypes, random
+from jax import Array, device_put, dtypes, random
 
 from bayesjax._core import charts
 from bayesjax._core.arrays import (
@@ -23,7 +23,7 @@ from bayesjax._core.arrays import (
     is_traced,
     value_at,
 )
-from bayesjax._core.devices import is_set
+from bayesjax._core.devices import fetched, is_set
 from bayesjax._core.precision import float_type
 
 _WORTH_ALIGNING = 2**12
@@ -90,7 +90,7 @@ def require(ok: Any, name: str, values: AnyArray, requirement: str, remedy: str 
     """Raises a `ValueError` about the first element of `values` at which `ok` is false."""
     if is_set(ok.all()):
         return
-    first, passes = map(int, device_get((ok.argmin(), ok.sum())))
+    first, passes = map(int, fetched((ok.argmin(), ok.sum())))
     index = tuple(map(int, np.unravel_index(first, ok.shape)[: values.ndim]))
     failures = ok.size - passes
     others = f" ({failures - 1} more like it)" if failures > 1 else ""

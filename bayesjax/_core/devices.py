@@ -2,6 +2,8 @@
 
 import contextvars
 import functools
+import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +12,11 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 may_split = contextvars.ContextVar("may_split", default=True)
 """False while a kernel is traced for arrays that every device holds whole."""
+
+
+def usable_cores() -> int:
+    """How many cores this process may run on, which on Linux can be fewer than there are."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def is_resident(*trees: Any) -> bool:
@@ -23,14 +30,18 @@ def _is_resident(array: Any) -> bool:
     return [device.platform for device in array.sharding.device_set] != ["cpu"]
 
 
-def is_set(flag: Any) -> bool:
-    """Brings one flag to the host, in the explicit way that `jax.transfer_guard` allows."""
-    if not isinstance(flag, jax.Array):
-        return bool(flag)
+def fetched(tree: Any) -> Any:
+    """Brings arrays to the host, in the explicit way that `jax.transfer_guard` allows."""
     try:
-        return bool(jax.device_get(flag))
+        # On a CPU, reading the result of a kernel that failed would wait for ever.
+        return jax.device_get(jax.block_until_ready(tree))
     except jax.errors.JaxRuntimeError as error:
         raise explained(error) from None
+
+
+def is_set(flag: Any) -> bool:
+    """The value of one flag, wherever it is."""
+    return bool(fetched(flag) if isinstance(flag, jax.Array) else flag)
 
 
 def explained(error: Exception) -> Exception:

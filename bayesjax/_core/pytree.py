@@ -13,7 +13,7 @@ from jax import Array
 from bayesjax._core.arrays import Shape, is_traced
 from bayesjax._core.charts import Chart
 from bayesjax._core.checks import REAL, Support, checked, checked_shape, spoil
-from bayesjax._core.devices import is_resident, sharding_like
+from bayesjax._core.devices import fetched, is_resident, sharding_like
 from bayesjax._core.kernels import jit
 from bayesjax._core.precision import widen
 
@@ -210,7 +210,7 @@ def _probe(part: Any) -> Any:
         return 0
     if not is_resident(part):
         return part
-    low, high = map(int, jax.device_get((part.min(initial=0), part.max(initial=0))))
+    low, high = map(int, fetched((part.min(initial=0), part.max(initial=0))))
     return high if high >= -low else low
 
 
@@ -221,7 +221,7 @@ def _show(value: Any) -> str:
     if is_resident(value) and value.size > threshold:
         value, threshold = _corners(value), 0
     text = np.array2string(
-        np.asarray(jax.device_get(value)),
+        np.asarray(fetched(value)),
         separator=", ",
         threshold=threshold,
         edgeitems=2,

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from bayesjax._core.devices import fetched
 from bayesjax.fitting.objective import Groups, Local, local_at
 from bayesjax.statistics.pieces import padded, roomy_length
 
@@ -34,7 +35,7 @@ class Whole(NamedTuple):
         def of_piece(number: int, data: Any) -> np.ndarray:
             rest = self.space, data, self.hyperprior, float(number == 0)
             return np.array(
-                jax.device_get([local_at(*search, *rest) for search in zip(x, probes, strict=True)])
+                fetched([local_at(*search, *rest) for search in zip(x, probes, strict=True)])
             )
 
         return Local.of(sum(of_piece(*pair) for pair in enumerate(self.read())), x.shape[1])

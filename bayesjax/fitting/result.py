@@ -14,6 +14,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from bayesjax._core.arrays import element, is_traced
+from bayesjax._core.devices import fetched
 from bayesjax.statistics import Statistics
 
 AnyModel = TypeVar("AnyModel")
@@ -142,24 +143,24 @@ def reported(result: FitResult, has_data: Any, allow_failure: bool) -> FitResult
         return result
     anyway = "allow_failure=True returns the result anyway, with its flags."
     if not allow_failure:
-        if (where := _where(~jax.device_get(has_data))) is not None:
+        if (where := _where(~fetched(has_data))) is not None:
             raise ValueError(
                 f"Every group is empty{where}, so there are no data to fit a prior to. {anyway}"
             )
-        if (where := _where(~jax.device_get(result.identified))) is not None:
+        if (where := _where(~fetched(result.identified))) is not None:
             raise ValueError(
                 f"The data cannot identify the hyperparameters{where}: many priors explain them "
                 "equally well, as when each group has one row or two covariates are collinear. "
                 f'Fit fewer of them, or add hyperprior="weak". {anyway}'
             )
-        if (where := _where(~jax.device_get(result.converged))) is not None:
+        if (where := _where(~fetched(result.converged))) is not None:
             raise RuntimeError(
                 f"The fit did not converge{where}, so its prior is not an estimate. It may need a "
                 "larger max_steps=, or the evidence may have no upper bound, as when the data "
                 f"within groups do not vary at all, or a network has no hyperprior to shrink it. "
                 f"{anyway}"
             )
-    if (where := _where(jax.device_get(result.at_boundary))) is not None:
+    if (where := _where(fetched(result.at_boundary))) is not None:
         warnings.warn(
             f"The evidence is highest at a boundary{where}: the groups pool completely or not at "
             "all, or an outcome never occurs. The model is that limit, so its intervals may have "

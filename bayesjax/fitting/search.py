@@ -12,6 +12,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from bayesjax._core.checks import spoil
+from bayesjax._core.devices import fetched
 from bayesjax._core.kernels import jit
 from bayesjax.families import Dirichlet
 from bayesjax.fitting import newton, optimizers
@@ -113,7 +114,7 @@ def concluded(task: Task, searches: Search, data: Any = None) -> FitResult:
         )
     else:
         estimates = _estimates(task.problem.space, data, rows)
-    estimates = jax.device_get(estimates) if xp is np else estimates
+    estimates = fetched(estimates) if xp is np else estimates
     params, errors, covariance = jax.tree.map(lambda a: a[:count], estimates)
     norm = xp.sqrt((best.local.gradient**2).sum(1))
     evidence = xp.where(best.local.loss < np.inf, best.local.evidence, np.nan)

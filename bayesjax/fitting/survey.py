@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bayesjax._core.devices import fetched
 from bayesjax._core.kernels import jit
 from bayesjax.fitting.objective import Groups
 from bayesjax.models.base import aligned, known_log_base
@@ -67,7 +68,7 @@ def totals_of(model: Any, groups: Groups) -> Array:
 
 
 def added(totals: Iterable[Any]) -> Totals:
-    log_base, groups, size, largest = np.array(jax.device_get(list(totals))).T
+    log_base, groups, size, largest = np.array(fetched(list(totals))).T
     return Totals(log_base.sum(), groups.sum(), size.sum(), largest.max())
 
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from bayesjax._core.arrays import is_traced
-from bayesjax._core.devices import is_resident, is_set
+from bayesjax._core.devices import fetched, is_resident, is_set
 from bayesjax._core.kernels import jit, jit_with
 from bayesjax._core.precision import float_type
 from bayesjax.fitting import newton
@@ -118,9 +118,7 @@ def task_from(problem: Whole, totals: Totals, sample: Any, weak: bool, xp: Any) 
     """The task of one problem, whose starts come from a sample of its groups."""
     totals, space = Totals(*(xp.asarray(part)[None] for part in totals)), problem.space
     if not isinstance(space, Function):
-        starts, is_log = map(
-            xp.asarray, (jax.device_get if xp is np else tuple)(starts_of(space, sample))
-        )
+        starts, is_log = map(xp.asarray, (fetched if xp is np else tuple)(starts_of(space, sample)))
         return _task(problem, totals, starts[None], is_log, weak)
     if weak:
         raise TypeError(

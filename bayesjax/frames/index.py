@@ -1,9 +1,10 @@
 """A hash table of 64-bit integers in NumPy, whose cost follows the batch and not the table."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+
+from bayesjax._core.devices import usable_cores
 
 _BLOCK, _LONGEST_PART, _MAX_THREADS = 2**16, 2**20, 4
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -41,7 +42,7 @@ class Index:
             return self._find(tokens)
         # The time goes into cache misses, which threads wait out side by side.
         blocks = np.split(tokens, range(_BLOCK, len(tokens), _BLOCK))
-        with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(min(_MAX_THREADS, usable_cores())) as pool:
             return np.concatenate(list(pool.map(self._find, blocks)))
 
     def add(self, tokens: np.ndarray) -> np.ndarray:

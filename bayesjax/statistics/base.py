@@ -11,7 +11,7 @@ from jax import Array
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import NON_NEGATIVE, checked, common_batch_shape, pad_axes
-from bayesjax._core.devices import is_set
+from bayesjax._core.devices import fetched, is_set
 from bayesjax._core.kernels import jit
 from bayesjax._core.pytree import Batched, field
 
@@ -119,7 +119,7 @@ class Statistics(Batched):
         """Raises a `ValueError` that names the first group whose statistics are not valid."""
         valid = jnp.atleast_1d(self.is_valid())
         if not is_set(valid.all()):
-            index = list(map(int, np.unravel_index(jax.device_get(valid.argmin()), valid.shape)))
+            index = list(map(int, np.unravel_index(fetched(valid.argmin()), valid.shape)))
             raise ValueError(
                 f"The statistics are not finite in group {index}. Under jit a bad row gives "
                 "NaN: compute them outside jit to learn which row it was."

@@ -1,12 +1,12 @@
 """Host columns, cut into windows of one size so that no row count compiles anew."""
 
 import math
-import os
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from bayesjax._core.devices import usable_cores
 from bayesjax._core.precision import float_type
 from bayesjax.statistics.runs import Runs
 from bayesjax.statistics.window import Window
@@ -52,7 +52,7 @@ class Chunks:
         self.columns, self._runs = columns, runs
         self.rows, self.run = (len(runs.order), runs.length) if runs else (len(columns["x"]), 1)
         self.on_cpu = jax.default_backend() == "cpu"
-        self.most_lanes = min(_MAX_LANES, os.cpu_count() or 1) if self.on_cpu else 1
+        self.most_lanes = min(_MAX_LANES, usable_cores()) if self.on_cpu else 1
         width = row_width(columns)
         chunk = _CPU_CHUNK if self.on_cpu else _ACCELERATOR_CHUNK
         # Float32 sums stay accurate only if the running table takes few additions.

@@ -20,7 +20,7 @@ from bayesjax._core.checks import (
     require,
     whole_numbers_below,
 )
-from bayesjax._core.devices import is_resident
+from bayesjax._core.devices import fetched, is_resident
 from bayesjax._core.kernels import jit, jit_with
 from bayesjax._core.precision import float_type, widen
 from bayesjax.statistics.schema import Schema
@@ -246,14 +246,14 @@ def _infer_group_count(groups: AnyArray, mask: AnyArray | None) -> int:
     # NaN and negative ids are left for the row checks to name.
     if is_resident(groups, mask):
         with jax.core.eval_context():
-            largest = jax.device_get(_largest_id(groups, mask)).item()
+            largest = fetched(_largest_id(groups, mask)).item()
     else:
         parts = (part for part in _kept_ids(np.asarray(groups), mask) if part.size)
         largest = max(
             (np.fmax.reduce(part, axis=None, initial=0).item() for part in parts), default=-1
         )
     if largest >= max(MAX_INFERRED_GROUPS, groups.size):
-        first = jax.device_get((groups == largest).argmax())
+        first = fetched((groups == largest).argmax())
         index = tuple(map(int, np.unravel_index(first, groups.shape)))
         raise ValueError(
             f"{element('groups', index)} = {largest} would make more groups than there are rows. "

@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array, lax
 
 from bayesjax._core.checks import pad_axes
-from bayesjax._core.devices import is_set
+from bayesjax._core.devices import fetched, is_set
 from bayesjax._core.kernels import jit_with
 from bayesjax._core.precision import float_type
 from bayesjax.statistics.base import Statistics, Sweep
@@ -72,7 +72,7 @@ def stream(plan: Plan, columns: dict[str, np.ndarray]) -> Statistics:
     moments, doubtful = _finish_moments(first, lanes, guess, True, rows)
     for _ in range(_MAX_REFINEMENTS):
         del lanes
-        wanted = jax.device_get(doubtful)
+        wanted = fetched(doubtful)
         if not wanted.any():
             break
         by_group: Any = wanted.reshape(len(wanted), -1).any(1) if plan.num_groups else None
@@ -100,7 +100,7 @@ def _sweep(
         for start in starts:
             tables, clean = _add_chunk(kernel, tables, chunks.at(start, wanted), centre)
             # Reading the flag waits for the kernel, so a lane has one chunk in flight.
-            if not is_set(clean.block_until_ready()):
+            if not is_set(clean):
                 raise BadRowError
         return tables
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import jax
 import numpy as np
 
+from bayesjax._core.devices import fetched
 from bayesjax._core.precision import float_type
 from bayesjax.frames import Frame, Labels, Source, naming_sources
 from bayesjax.frames.index import with_room
@@ -72,7 +73,7 @@ class Ledger:
                 kept, room = None if missing is None else ~missing, roomy_length(Ledger, size)
                 with naming_sources(sources, place):
                     stats = model.statistics(**columns, groups=ids, num_groups=room, mask=kept)
-                stats = rows_of(jax.tree.map(np.asarray, stats), slice(size))
+                stats = rows_of(fetched(stats), slice(size))
             skipped = np.bincount(ids[:0] if missing is None else ids[missing], minlength=size)
             if weights is None:
                 return Sums(stats, _occurrences(ids, size) - skipped, skipped)

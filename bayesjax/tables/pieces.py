@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from bayesjax._core.devices import fetched
 from bayesjax.statistics.pieces import pieces
 
 _LENGTHS = 2**5, 2**10, 2**15
@@ -26,8 +27,10 @@ def in_pieces(function: Callable[[Any], Any], tree: Any) -> Any:
         part, ahead = ahead, next(results, None)
         if whole is None:
             whole = jax.tree.map(lambda x: np.empty((rows, *x.shape[1:]), x.dtype), part)
-        for target, values in zip(jax.tree.leaves(whole), jax.tree.leaves(part), strict=True):
-            target[start : start + length] = np.asarray(values)[: rows - start]
+        for target, values in zip(
+            jax.tree.leaves(whole), fetched(jax.tree.leaves(part)), strict=True
+        ):
+            target[start : start + length] = values[: rows - start]
     return whole
 
 
