@@ -221,3 +221,13 @@ ERRORS = [
 def test_errors_name_the_cause(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_known_jax_arrays_are_checked_under_a_callers_jit():
+    good, bad = jnp.ones(3), jnp.zeros(3)
+    assert jax.jit(lambda x: bj.Beta(good, 1.0).cdf(good / 2) * x)(2.0).tolist() == pytest.approx(
+        [1] * 3
+    )
+    assert jax.jit(lambda: bj.MultivariateNormal(bad, 1.0).mean)().tolist() == [0] * 3
+    with pytest.raises(ValueError, match=r"alpha\[0\] = 0"):
+        jax.jit(lambda: bj.Beta(bad, 1.0))()

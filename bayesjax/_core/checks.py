@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, cast
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, device_put, dtypes, random
+from jax.core import eval_context
 
 from bayesjax._core import charts
 from bayesjax._core.arrays import (
@@ -88,13 +89,14 @@ COUNT = whole_numbers_below(2**53, "a whole number from 0 to 2**53 - 1")
 
 def require(ok: Any, name: str, values: AnyArray, requirement: str, remedy: str = "") -> None:
     """Raises a `ValueError` about the first element of `values` at which `ok` is false."""
-    if is_set(ok.all()):
-        return
-    first, passes = map(int, fetched((ok.argmin(), ok.sum())))
-    index = tuple(map(int, np.unravel_index(first, ok.shape)[: values.ndim]))
+    with eval_context():  # known arrays are checked now, even under a caller's jit
+        if is_set(ok.all()):
+            return
+        first, passes = map(int, fetched((ok.argmin(), ok.sum())))
+        index = tuple(map(int, np.unravel_index(first, ok.shape)[: values.ndim]))
+        found = " ".join(str(value_at(values, index)).split())
     failures = ok.size - passes
     others = f" ({failures - 1} more like it)" if failures > 1 else ""
-    found = " ".join(str(value_at(values, index)).split())
     raise ValueError(
         f"{name} must be {requirement}, but {element(name, index)} = {found}{others}. "
         f"{remedy}".rstrip()
@@ -124,9 +126,14 @@ def checked_argument(name: str, value: Data, support: Support) -> Any:
     if is_traced(array):
         floats = jnp.asarray(array).astype(float_type())
         return spoil(floats, ~support.contains(floats))
+    if isinstance(array, Array):
+        with eval_context():
+            floats = array.astype(float_type())
+            require(support.contains(floats), name, array, support.description)
+        return floats
     # Always a copy: JAX may share a NumPy array's memory, which its owner can still change.
     with np.errstate(over="ignore"):
-        if isinstance(array, np.ndarray) and array.size > _WORTH_ALIGNING:
+        if array.size > _WORTH_ALIGNING:
             own: Any = aligned_empty(array.shape, float_type())
             own[...] = array
         else:

@@ -27,7 +27,8 @@ def is_resident(*trees: Any) -> bool:
 def _is_resident(array: Any) -> bool:
     if not isinstance(array, jax.Array) or isinstance(array, jax.core.Tracer):
         return False
-    return [device.platform for device in array.sharding.device_set] != ["cpu"]
+    devices: Any = array.sharding.device_set
+    return [device.platform for device in devices] != ["cpu"]
 
 
 def fetched(tree: Any) -> Any:
@@ -42,6 +43,12 @@ def fetched(tree: Any) -> Any:
 def is_set(flag: Any) -> bool:
     """The value of one flag, wherever it is."""
     return bool(fetched(flag) if isinstance(flag, jax.Array) else flag)
+
+
+def any_set(flags: Any) -> bool:
+    """Whether any of these known flags is set, even under a caller's jit."""
+    with jax.core.eval_context():
+        return is_set(flags.any()) if hasattr(flags, "any") else bool(flags)
 
 
 def explained(error: Exception) -> Exception:

@@ -2,26 +2,26 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import jax
 
 from bayesjax._core.devices import explained, may_split, with_automatic_axes
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 
-def jit(function: Function) -> Function:
+def jit(function: Callable[..., Result]) -> Callable[..., Result]:
     """Compiles a function all of whose arguments are arrays, or pytrees of them."""
     return jit_with()(function)
 
 
 def jit_with(
     static: tuple[int, ...] = (), donated: tuple[int, ...] = ()
-) -> Callable[[Function], Function]:
+) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """`jit`, given the positions of the arguments that are static and of those it may consume."""
 
-    def decorate(function: Function) -> Function:
+    def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
         whole, split = (
             jax.jit(
                 _traced(function, static, splits), static_argnums=static, donate_argnums=donated
@@ -37,7 +37,7 @@ def jit_with(
             except jax.errors.JaxRuntimeError as error:
                 raise explained(error) from None
 
-        return cast(Function, call)
+        return call
 
     return decorate
 

@@ -199,7 +199,7 @@ def _as_index(part: Any) -> Any:
 
 
 @jit
-def _corners(array: Array) -> Array:
+def _corners(array: Any) -> Array:
     """Enough of an array to print the same as all of it."""
     return array[np.ix_(*(np.r_[:3, n - 2 : n] if n > 5 else np.r_[:n] for n in array.shape))]
 
@@ -210,7 +210,8 @@ def _probe(part: Any) -> Any:
         return 0
     if not is_resident(part):
         return part
-    low, high = map(int, fetched((part.min(initial=0), part.max(initial=0))))
+    with jax.core.eval_context():
+        low, high = map(int, fetched((part.min(initial=0), part.max(initial=0))))
     return high if high >= -low else low
 
 

@@ -11,7 +11,7 @@ from jax import Array
 
 from bayesjax._core.arrays import Shape, element, is_traced
 from bayesjax._core.checks import pad_axes
-from bayesjax._core.devices import is_set
+from bayesjax._core.devices import any_set
 
 MAX_VALUES = 2**27
 """The most points, times the size of the batch, that one expectation may hold."""
@@ -61,7 +61,7 @@ def report(faults: dict[str, Any], active: Any) -> Any:
     """Raises for the first fault of an `active` element. Traced faults are returned instead."""
     traced: list[Any] = [False]
     for description, where in faults.items():
-        if not is_traced(where) and not is_set(where.any()):
+        if not is_traced(where) and not any_set(where):
             continue
         where = jnp.logical_and(*jnp.broadcast_arrays(where, active))
         if is_traced(where):

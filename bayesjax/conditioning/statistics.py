@@ -24,7 +24,7 @@ from bayesjax._core.checks import (
     common_batch_shape,
     pad_axes,
 )
-from bayesjax._core.devices import is_set
+from bayesjax._core.devices import any_set
 from bayesjax.conditioning.methods import build_rule, choose_method
 from bayesjax.conditioning.observed import (
     Summary,
@@ -130,7 +130,7 @@ class _Rows:
         if not is_known((given, self.count, self.columns)):
             mask = self._active()
         outside = False if self.schema.event_shape else self._outside_by_bounds()
-        if is_traced(outside) or is_set(outside.any()):
+        if is_traced(outside) or any_set(outside):
             spoiled = report({OUTSIDE: outside}, self._active())
             given["x"] = given["x"] * jnp.where(spoiled, jnp.nan, 1.0)
         schema, given = _moment_schema(self.schema), given | self.columns

@@ -110,7 +110,8 @@ def _sweep(
         while bytes_pay and len(starts) > 1:
             part = starts[:_CHUNKS_PER_BYTE_TABLE]
             narrow = add(_empty_tables(kernel, np.uint8, example, centre), part)
-            tables, bytes_pay = _add_bytes(tables, narrow, chunks.kept(part))
+            tables, whole = _add_bytes(tables, narrow, chunks.kept(part))
+            bytes_pay = is_set(whole)
             starts = starts[len(part) :] if bytes_pay else starts
         return add(tables, starts)
 
