@@ -5,7 +5,7 @@ PINS ?=
 EXAMPLES = ab_test bandit change_points coin daily_job delay_network new_york two_tables stock_order flights_hierarchy gallery
 CORE_TESTS = devices docs evidence_accuracy multivariate pytree special statistics
 
-.PHONY: demo examples test test-core test-gpu lint bench bench-gpu
+.PHONY: demo examples test test-core test-gpu lint docs bench bench-gpu
 
 demo: $(VENV)/installed-examples
 	$(VENV)/bin/python -m examples.flights
@@ -34,6 +34,9 @@ lint: $(VENV)/installed-lint
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+docs: $(VENV)/installed-docs
+	$(VENV)/bin/mkdocs build
 
 bench: $(VENV)/installed-benchmarks
 	$(VENV)/bin/python -m benchmarks

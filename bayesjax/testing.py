@@ -27,7 +27,7 @@ def check_model(model: Model, x: Data, **columns: Data) -> None:
     Raises:
         AssertionError: naming the first law that the model breaks.
 
-    Example:
+    Examples:
         >>> import bayesjax as bj
         >>> check_model(bj.ExponentialModel(bj.Gamma(2.0, 1.0)), [0.3, 1.5, 0.2, 2.0])
     """

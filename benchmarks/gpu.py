@@ -129,7 +129,7 @@ def draws(scale):
     }
 
     def deciles(values):
-        return np.quantile(on_host(belief.cdf(jnp.from_dlpack(values))), np.arange(1, 10) / 10)
+        return np.quantile(on_host(belief.cdf(values)), np.arange(1, 10) / 10)
 
     return Job(lambda: belief.sample(KEY), peers, 1, atol=0.01, digest=deciles)
 

@@ -185,6 +185,8 @@ def test_other_libraries_lend_their_memory(library):
         address = lent.data.ptr
     assert as_array("x", lent).unsafe_buffer_pointer() == address
     assert BERNOULLI.statistics(lent, groups=lent).counts.tolist() == [[32, 0], [0, 32]]
+    if library != "any":
+        assert BERNOULLI.statistics(lent[1::2], axis=0).counts.tolist() == [0, 32]
     assert bj.Normal(lent, 1.0).loc.unsafe_buffer_pointer() != address
 
 

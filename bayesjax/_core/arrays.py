@@ -86,7 +86,7 @@ def _convert(name: str, value: Data) -> AnyArray:
         return value
     if hasattr(value, "__dlpack__") and not _is_on_host(value):
         with jax.enable_x64(True):  # or 32-bit mode would round it unseen
-            lent = jax.dlpack.from_dlpack(value)
+            lent = jax.dlpack.from_dlpack(_compact(value))
         fits = jax.dtypes.canonicalize_dtype(lent.dtype) == lent.dtype
         return lent if fits else fetched(lent)
     if np.ma.is_masked(value):
@@ -102,6 +102,13 @@ def _convert(name: str, value: Data) -> AnyArray:
 def _is_on_host(value: Data) -> bool:
     """Whether NumPy can read it, as it cannot a CuPy array or a PyTorch tensor on a GPU."""
     return hasattr(value, "__array__") and "cuda" not in str(getattr(value, "device", "")).lower()
+
+
+def _compact(value: Data) -> Data:
+    """XLA takes no gaps between elements, as a column of a matrix has, so those are copied."""
+    if hasattr(value, "contiguous"):  # PyTorch
+        return value.contiguous()
+    return value if getattr(getattr(value, "flags", None), "c_contiguous", True) else value.copy()
 
 
 def _from_objects(name: str, values: np.ndarray) -> np.ndarray:

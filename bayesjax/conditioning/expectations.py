@@ -68,7 +68,7 @@ def expectation(
         key: a random key, which asks for Monte Carlo.
         points: how many terms, nodes or draws to use.
 
-    Example:
+    Examples:
         >>> print(f"{expectation(jnp.log, dist.Uniform(0.0, 1.0)):.9f}")
         -1.000000000
     """
@@ -78,7 +78,7 @@ def expectation(
 def expectation_method(target: Any, observed: Observed) -> str:
     """The method that a model, a likelihood or a function would use for `observed` by default.
 
-    Example:
+    Examples:
         >>> expectation_method(dist.Laplace(), dist.Normal())
         'quadrature'
     """

@@ -26,7 +26,7 @@ def log_bayes_factor(model: Model, stats: Statistics) -> Array:
     Raises:
         ValueError: for a NaN arm. Under `jit`, its experiment is NaN instead.
 
-    Example:
+    Examples:
         >>> import bayesjax as bj
         >>> model = bj.BinomialModel(bj.Beta(1.0, 1.0))
         >>> stats = model.statistics([1, 0], trials=1, axis=())

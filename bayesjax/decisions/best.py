@@ -24,7 +24,7 @@ def probability_best(belief: Density, *, minimize: bool = False) -> Array:
     Raises:
         ValueError: for a NaN arm. Under `jit`, its whole experiment is NaN instead.
 
-    Example:
+    Examples:
         >>> import bayesjax as bj
         >>> print(probability_best(bj.Beta([51, 68], [951, 934])).round(6))
         [0.05317 0.94683]
@@ -38,7 +38,7 @@ def expected_loss(belief: Density, *, minimize: bool = False) -> Array:
     It is E[max θ − θₖ], or E[θₖ − min θ] with `minimize`, and ∞ where that diverges. The
     arguments are those of `probability_best`.
 
-    Example:
+    Examples:
         >>> import bayesjax as bj
         >>> print(expected_loss(bj.Beta([1, 1], [1, 1])).round(6))
         [0.166667 0.166667]

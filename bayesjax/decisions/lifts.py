@@ -26,7 +26,7 @@ def lift(belief: Density, control: int = 0, treatment: int = 1, *, relative: boo
         treatment: the index of the other arm.
         relative: whether the gain is (treatment − control) / |control|, or the plain difference.
 
-    Example:
+    Examples:
         >>> import bayesjax as bj
         >>> gain = lift(bj.Beta([51, 68], [951, 934]))
         >>> print(f"{gain.sf(0.1):.3f}", [round(float(end), 3) for end in gain.interval(0.95)])

@@ -27,7 +27,7 @@ def thompson_sample(
         ValueError: for a NaN arm. Under `jit`, its experiment's index is the number of arms
             instead: out of range, so that it gives NaN as a belief's index or a group id.
 
-    Example:
+    Examples:
         >>> import bayesjax as bj
         >>> print(thompson_sample(jax.random.key(0), bj.Normal([0.0, 90.0, 50.0], 1.0), k=2))
         [1 2]

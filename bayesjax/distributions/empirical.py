@@ -35,7 +35,7 @@ class Empirical(dist.Distribution):
         weights: one for each sample, or for each sample of each distribution. Equal by default.
         event_dim: how many of the last axes make one observation.
 
-    Example:
+    Examples:
         >>> print(Empirical([1.0, 5.0], weights=[3, 1]).mean)
         2.0
     """

@@ -16,7 +16,7 @@ from bayesjax.laws import Density
 class Marginals(dist.Distribution):
     """A vector whose components are independent, each with a scalar distribution of its own.
 
-    Example:
+    Examples:
         >>> print(Marginals(dist.Bernoulli(0.25), dist.Normal(3.0, 1.0)).mean)
         [0.25 3.  ]
     """

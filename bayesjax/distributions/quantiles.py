@@ -37,7 +37,7 @@ class Quantiles(dist.Distribution):
         values: the quantile at each level, so the minimum first and the maximum last. Other axes
             are the batch, which indexes like an array.
 
-    Example:
+    Examples:
         >>> print(Quantiles([0.0, 0.5, 1.0], [0.0, 1.0, 5.0]).mean)
         1.75
     """

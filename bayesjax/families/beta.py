@@ -38,7 +38,7 @@ class Beta(SimplexFamily, Continuous):
     The mode is 0 or 1 where the density falls or rises throughout. It is NaN for the uniform
     Beta(1, 1) and for the U shapes, which have both hyperparameters below 1.
 
-    Example:
+    Examples:
         >>> belief = Beta([3.0, 1.0, 1.0], [2.0, 4.0, 1.0])
         >>> print(belief.mean, belief.mode.round(2))
         [0.6 0.2 0.5] [0.67 0.    nan]
@@ -60,7 +60,7 @@ class Beta(SimplexFamily, Continuous):
     def from_interval(cls, lower: Data, upper: Data, mass: Data = 0.95) -> Self:
         """The belief whose central `interval(mass)` is (lower, upper).
 
-        Example:
+        Examples:
             >>> print(Beta.from_interval(0.025, 0.975).mean.round(6))
             0.5
         """

@@ -32,7 +32,7 @@ class Dirichlet(SimplexFamily):
     has no single highest point: where no concentration is above 1, unless one equals 1 and all the
     others are below it, which makes that corner the mode.
 
-    Example:
+    Examples:
         >>> belief = Dirichlet([1.0, 2.0, 5.0])
         >>> print(belief.mean, belief.mode)
         [0.125 0.25  0.625] [0.  0.2 0.8]

@@ -33,7 +33,7 @@ class Gamma(Family, Positive):
 
     The mode is 0 where the concentration is at most 1.
 
-    Example:
+    Examples:
         >>> belief = Gamma(10.0, 2.0)
         >>> print(belief.mean, belief.variance, belief.mode)
         5.0 2.5 4.5

@@ -20,7 +20,7 @@ class InverseGamma(ReciprocalFamily, Positive):
 
     The mean is ∞ where the concentration is at most 1, and the variance where it is at most 2.
 
-    Example:
+    Examples:
         >>> print(InverseGamma(3.0, 8.0).mean)
         4.0
     """

@@ -28,7 +28,7 @@ class Mixture(Mixed, Family):
         weights: positive numbers on the last axis, which are scaled to sum to 1.
         components: a list of beliefs, or one belief whose last batch axis lists them.
 
-    Example:
+    Examples:
         >>> import bayesjax as bj
         >>> prior = Mixture([0.5, 0.5], [bj.Beta(1.0, 1.0), bj.Beta(1.0, 3.0)])
         >>> print(bj.BernoulliModel(prior).condition(1).belief.weights.round(4))

@@ -33,7 +33,7 @@ class MultivariateNormal(Family):
     `root`, the upper-triangular root of the precision, which holds twice the digits that either
     matrix could. The increment is `Equations`. Tails and intervals describe each entry of θ.
 
-    Example:
+    Examples:
         >>> print(MultivariateNormal([0.0, 1.0], precision=4.0).variance)
         [0.25 0.25]
     """

@@ -25,7 +25,7 @@ class Normal(Family, Located):
     exp(−count · (θ − mean)² / 2). Centring it moves count · mean² / 2 out of log ν and into the
     change of Ω, where it cancels in the algebra instead of in floating point.
 
-    Example:
+    Examples:
         >>> belief = Normal(1.0, 2.0)
         >>> print(belief.mean, belief.variance)
         1.0 4.0

@@ -33,7 +33,7 @@ class NormalInverseGamma(UnknownVariance):
     The mode, the density and the draws are joint. The rest describe each `marginal`: moments are
     ∞ where they diverge, and NaN for μ where the concentration is at most ½.
 
-    Example:
+    Examples:
         >>> belief = NormalInverseGamma(loc=0.0, kappa=2.0, concentration=3.0, scale=8.0)
         >>> print(belief.mean.variance, belief.variance.loc)
         4.0 2.0

@@ -38,7 +38,7 @@ class NormalInverseWishart(JointFamily):
     Moments, the mode and draws are `MultivariateParameters`. Tails and intervals are
     `NormalParameters`, for each dimension's own mean and variance.
 
-    Example:
+    Examples:
         >>> belief = NormalInverseWishart(loc=[0.0, 1.0], kappa=2.0, df=5.0, scale=8.0)
         >>> print(belief.mean.covariance[0], belief.variance.loc)
         [4. 0.] [2. 2.]

@@ -24,7 +24,7 @@ class Pareto(Family):
 
     The mean is ∞ where the concentration is at most 1, and the variance where it is at most 2.
 
-    Example:
+    Examples:
         >>> print(Pareto(3.0, 2.0).mean)
         3.0
     """

@@ -29,7 +29,7 @@ class MultivariateNormalInverseGamma(UnknownVariance):
     belief keeps its root, as `MultivariateNormal` does. The increment is `Equations`, and
     summaries and draws are `RegressionParameters`.
 
-    Example:
+    Examples:
         >>> belief = MultivariateNormalInverseGamma([0.0, 1.0], 2.0, concentration=3.0, scale=8.0)
         >>> print(belief.mean.variance, belief.variance.coefficients.round(6))
         4.0 [2. 2.]

@@ -26,7 +26,7 @@ class VonMises(Family, Circular):
 
     An update moves `loc` by at most π, so it stays on the prior's turn of the circle.
 
-    Example:
+    Examples:
         >>> print(VonMises(1.0, 0.0).quantile(0.75).round(4))
         2.5708
     """

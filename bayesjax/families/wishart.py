@@ -63,7 +63,7 @@ class Wishart(Family):
     Give either `scale`, which makes the mean df · scale, or its inverse `rate`. Tails and
     intervals describe each diagonal entry. The mode is NaN where df is below d + 1.
 
-    Example:
+    Examples:
         >>> print(Wishart(4.0, [[1.0, 0.0], [0.0, 0.25]]).mean.diagonal())
         [4. 1.]
     """
@@ -224,7 +224,7 @@ class InverseWishart(ReciprocalFamily):
     Tails and intervals describe each variance on the diagonal. Where df is at most d + 1 the mean
     is ∞ on the diagonal and NaN off it, and where df is at most d + 3 the variance is ∞.
 
-    Example:
+    Examples:
         >>> print(InverseWishart(5.0, [[4.0, 1.0], [1.0, 2.0]]).mean[0])
         [2.  0.5]
     """

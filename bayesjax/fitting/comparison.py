@@ -59,7 +59,7 @@ def compare_models(models: Mapping[str, Model], x: Data, **options: Data) -> Com
         x: the observations.
         **options: those of `statistics`. Each model is given the columns that it has.
 
-    Example:
+    Examples:
         >>> import bayesjax as bj
         >>> fair, unknown = (bj.BernoulliModel(bj.Beta(a, a)) for a in (1e9, 1.0))
         >>> compare_models({"fair": fair, "unknown": unknown}, [1, 1, 1], axis=0)

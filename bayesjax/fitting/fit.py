@@ -71,7 +71,7 @@ def fit(
     Warns:
         BoundaryWarning: if the evidence levels off instead of peaking.
 
-    Example:
+    Examples:
         >>> import bayesjax as bj
         >>> model = bj.NormalMeanModel(bj.Normal(0.0, 1.0), scale=1.0)
         >>> result = fit(model, model.statistics([-1.02, 1.02], axis=()))

@@ -29,7 +29,7 @@ def one_step_ahead(model: Model, stats: Statistics, factor: Data) -> Array:
         stats: statistics whose first axis is time. Any others hold separate series.
         factor: from 0 to 1. Each period multiplies the weight of all earlier rows by it.
 
-    Example:
+    Examples:
         >>> import bayesjax as bj
         >>> model = bj.BernoulliModel(bj.Beta(1.0, 1.0))
         >>> print(jnp.exp(one_step_ahead(model, model.statistics([1, 1], axis=()), 0.5)).round(3))

@@ -101,6 +101,7 @@ def segment_task(
 ) -> Task:
     """A prior for each segment."""
     require_smooth(space)
+    sizes: Any
     if isinstance(ids, np.ndarray):
         parts = in_pieces(groups, type(groups.stats))
         measured(space, parts, groups)

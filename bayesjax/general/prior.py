@@ -51,7 +51,7 @@ class ConjugatePrior(Family):
         columns: the (low, high) of each known quantity that `features`, `log_base` and
             `distribution` take by name.
 
-    Example:
+    Examples:
         >>> import bayesjax as bj
         >>> class Poisson(ConjugatePrior):
         ...     support, discrete = (0, math.inf), True

@@ -58,7 +58,7 @@ class StudentT(Located):
 
     The mean and variance are NaN where df is at most 1. The variance is ∞ up to df = 2.
 
-    Example:
+    Examples:
         >>> print(f"{StudentT(df=10.0, loc=0.0, scale=1.0).quantile(0.975):.6f}")
         2.228139
     """

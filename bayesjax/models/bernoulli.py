@@ -29,7 +29,7 @@ class BernoulliStatistics(Statistics):
 class BernoulliModel(Model[Beta, BernoulliStatistics]):
     """x ~ Bernoulli(θ), with a Beta belief about θ. Each x is 0 or 1.
 
-    Example:
+    Examples:
         >>> BernoulliModel(Beta(1.0, 1.0)).condition([1, 1, 0], axis=0)
         BernoulliModel(belief=Beta(alpha=3, beta=2))
     """

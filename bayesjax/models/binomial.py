@@ -25,7 +25,7 @@ class BinomialStatistics(Statistics):
 class BinomialModel(Model[Beta, BinomialStatistics]):
     """x ~ Binomial(trials, θ), with a Beta belief about θ. The column `trials=` is required.
 
-    Example:
+    Examples:
         >>> BinomialModel(Beta(1.0, 1.0)).condition([3, 0], trials=[10, 4], axis=()).belief
         Beta(alpha=[4, 1], beta=[8, 5], batch_shape=(2,))
     """

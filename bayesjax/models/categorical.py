@@ -31,7 +31,7 @@ def _schema(size: int) -> Schema:
 class CategoricalModel(Model[Dirichlet, CategoricalStatistics]):
     """x ~ Categorical(θ), with a Dirichlet belief about θ. Each x is an integer label from 0.
 
-    Example:
+    Examples:
         >>> CategoricalModel(Dirichlet([1.0, 1.0, 1.0])).condition([2, 0, 2], axis=0).belief
         Dirichlet(concentration=[2, 1, 3])
     """

@@ -24,7 +24,7 @@ class ExponentialModel(Model[Gamma, ExponentialStatistics]):
 
     The column `censored=` is True for a wait known only to exceed x.
 
-    Example:
+    Examples:
         >>> ExponentialModel(Gamma(1.0, 1.0)).condition([0.5, 2.0], axis=0).belief
         Gamma(concentration=3, rate=3.5)
     """

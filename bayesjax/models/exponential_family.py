@@ -156,7 +156,7 @@ class ExponentialFamilyModel(Model[ConjugatePrior, ExponentialFamilyStatistics])
 class GammaShapeModel(ExponentialFamilyModel):
     """x ~ Gamma(shape θ, rate). The column `rate=` is required.
 
-    Example:
+    Examples:
         >>> model = GammaShapeModel(GammaShapeConjugate.from_mode(2.0, strength=1.0))
         >>> print(f"{model.condition([3.0, 5.0], rate=1.0, axis=0).belief.mode:.3f}")
         3.325

@@ -29,7 +29,7 @@ class InverseGammaStatistics(GammaRateStatistics):
 class GammaRateModel(Model[Gamma, GammaRateStatistics]):
     """x ~ Gamma(shape, rate θ), with a Gamma belief about θ.
 
-    Example:
+    Examples:
         >>> GammaRateModel(Gamma(1.0, 1.0), shape=3.0).condition([0.5, 2.0], axis=0).belief
         Gamma(concentration=7, rate=3.5)
     """
@@ -78,7 +78,7 @@ class GammaRateModel(Model[Gamma, GammaRateStatistics]):
 class InverseGammaModel(GammaRateModel):
     """x ~ InverseGamma(shape, scale θ), with a Gamma belief about θ.
 
-    Example:
+    Examples:
         >>> InverseGammaModel(Gamma(1.0, 1.0), shape=3.0).condition([0.5, 2.0], axis=0).belief
         Gamma(concentration=7, rate=3.5)
     """

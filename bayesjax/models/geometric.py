@@ -22,7 +22,7 @@ class GeometricStatistics(Statistics):
 class GeometricModel(Model[Beta, GeometricStatistics]):
     """x counts the failures before a success of chance θ, from 0. The belief is a Beta.
 
-    Example:
+    Examples:
         >>> GeometricModel(Beta(2.0, 3.0)).condition([0, 4], axis=0).belief
         Beta(alpha=4, beta=7)
     """

@@ -67,7 +67,7 @@ class HurdleModel(Model[HurdleBelief, Any]):
         amounts: a model of positive, continuous data, with its belief. Its columns are this
             model's too, but for `censored=`.
 
-    Example:
+    Examples:
         >>> import bayesjax as bj
         >>> model = HurdleModel(bj.Beta(1.0, 1.0), bj.ExponentialModel(bj.Gamma(1.0, 1.0)))
         >>> model.condition([0, 0, 5.0], axis=0).belief

@@ -27,7 +27,7 @@ class HypergeometricModel(Model[FinitePopulation, HypergeometricStatistics]):
 
     No item is put back, between rows or between updates.
 
-    Example:
+    Examples:
         >>> posterior = HypergeometricModel(FinitePopulation(100)).condition(2, trials=5)
         >>> print(f"{posterior.belief.mean:.6f}")
         42.714286

@@ -21,7 +21,7 @@ class LogNormalModel(Model[NormalInverseGamma, LogNormalStatistics]):
 
     The predictive's mean is infinite, however much data there are: use its quantiles.
 
-    Example:
+    Examples:
         >>> LogNormalModel(NormalInverseGamma(0.0, 1.0, 1.0, 1.0)).condition(1.0).belief
         NormalInverseGamma(loc=0, kappa=2, concentration=1.5, scale=1)
     """

@@ -50,7 +50,7 @@ class MultinomialModel(Model[Dirichlet, MultinomialStatistics]):
 
     Predicting a row requires its total, as `trials=`.
 
-    Example:
+    Examples:
         >>> MultinomialModel(Dirichlet([1.0, 1.0, 1.0])).condition([4, 0, 2]).belief
         Dirichlet(concentration=[5, 1, 3])
     """

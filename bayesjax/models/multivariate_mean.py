@@ -19,7 +19,7 @@ class MultivariateNormalMeanModel(VectorModel[MultivariateNormal]):
     Give either `covariance` or `precision`; a scalar multiplies the identity. The model keeps
     `noise_root`, the root of the precision.
 
-    Example:
+    Examples:
         >>> model = MultivariateNormalMeanModel(MultivariateNormal([0.0, 0.0], 3.0), covariance=1.0)
         >>> print(model.condition([4.0, 8.0]).belief.mean.round(6))
         [3. 6.]

@@ -61,7 +61,7 @@ def noise(key: Array, covariance: Array) -> Array:
 class MultivariateNormalModel(VectorModel[NormalInverseWishart]):
     """x ~ Normal(μ, covariance Σ), with a normal-inverse-Wishart belief about (μ, Σ).
 
-    Example:
+    Examples:
         >>> model = MultivariateNormalModel(NormalInverseWishart([0.0, 0.0], 1.0, 4.0, 1.0))
         >>> model.condition([[2.0, 0.0], [4.0, 3.0]], axis=0).belief
         NormalInverseWishart(loc=[2, 1], kappa=3, df=6, scale=[[9, 6], [6, 7]])

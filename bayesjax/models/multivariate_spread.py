@@ -39,7 +39,7 @@ class _KnownMean(VectorModel[Any]):
 class MultivariateNormalCovarianceModel(_KnownMean):
     """x ~ Normal(loc, covariance θ), with an inverse Wishart belief about θ.
 
-    Example:
+    Examples:
         >>> model = MultivariateNormalCovarianceModel(InverseWishart(3.0, jnp.eye(2)), [0.0, 1.0])
         >>> model.condition([2.0, 2.0]).belief
         InverseWishart(df=4, scale=[[5, 2], [2, 2]])
@@ -54,7 +54,7 @@ class MultivariateNormalCovarianceModel(_KnownMean):
 class MultivariateNormalPrecisionModel(_KnownMean):
     """x ~ Normal(loc, covariance θ⁻¹), with a Wishart belief about θ.
 
-    Example:
+    Examples:
         >>> model = MultivariateNormalPrecisionModel(Wishart(3.0, jnp.eye(2)), [0.0, 1.0])
         >>> model.condition([2.0, 2.0]).belief
         Wishart(df=4, rate=[[5, 2], [2, 2]])

@@ -32,7 +32,7 @@ class NegativeBinomialModel(Model[Beta, NegativeBinomialStatistics]):
 
     The column is required, and need not be a whole number.
 
-    Example:
+    Examples:
         >>> NegativeBinomialModel(Beta(1.0, 1.0)).condition([4, 1], successes=3, axis=0).belief
         Beta(alpha=7, beta=6)
     """

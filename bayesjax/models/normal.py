@@ -19,7 +19,7 @@ class NormalStatistics(Moments):
 class NormalModel(Model[NormalInverseGamma, NormalStatistics]):
     """x ~ Normal(μ, variance σ²), with a normal-inverse-gamma belief about (μ, σ²).
 
-    Example:
+    Examples:
         >>> NormalModel(NormalInverseGamma(0.0, 1.0, 1.0, 1.0)).condition([2.0, 4.0], axis=0).belief
         NormalInverseGamma(loc=2, kappa=3, concentration=2, scale=5)
     """

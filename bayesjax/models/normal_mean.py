@@ -29,7 +29,7 @@ class NormalMeanModel(KnownNoiseModel[Normal, NormalMeanStatistics]):
     The standard deviation is the model's `scale` times the column `scale=`. At least one of the
     two is required.
 
-    Example:
+    Examples:
         >>> NormalMeanModel(Normal(0.0, 3.0)).condition(10.0, scale=4.0).belief
         Normal(loc=3.6, scale=2.4)
     """

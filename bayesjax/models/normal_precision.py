@@ -23,7 +23,7 @@ class NormalPrecisionStatistics(Moments):
 class NormalPrecisionModel(Model[Any, NormalPrecisionStatistics]):
     """x ~ Normal(loc, variance 1 / θ), with a Gamma belief about the precision θ.
 
-    Example:
+    Examples:
         >>> NormalPrecisionModel(Gamma(1.0, 1.0), loc=1.0).condition([2.0, 4.0], axis=0).belief
         Gamma(concentration=2, rate=6)
     """

@@ -10,7 +10,7 @@ from bayesjax.models.normal_precision import NormalPrecisionModel
 class NormalVarianceModel(NormalPrecisionModel):
     """x ~ Normal(loc, variance θ), with an inverse gamma belief about θ.
 
-    Example:
+    Examples:
         >>> NormalVarianceModel(InverseGamma(1.0, 1.0), loc=1.0).condition([2, 4], axis=0).belief
         InverseGamma(concentration=2, scale=6)
     """

@@ -26,7 +26,7 @@ class ParetoStatistics(Statistics):
 class ParetoModel(Model[Gamma, ParetoStatistics]):
     """P(X > x) = (minimum / x)^θ, with a Gamma belief about θ. The column `minimum=` is required.
 
-    Example:
+    Examples:
         >>> ParetoModel(Gamma(1.0, 1.0)).condition([2.0, 4.0], minimum=2.0, axis=0).belief
         Gamma(concentration=3, rate=1.693147)
     """

@@ -32,7 +32,7 @@ def _log_base(x: Array, exposure: Array | float = 1.0) -> dict[str, Array]:
 class PoissonModel(Model[Gamma, PoissonStatistics]):
     """x ~ Poisson(exposure · θ), with a Gamma belief about θ. The column `exposure=` defaults to 1.
 
-    Example:
+    Examples:
         >>> PoissonModel(Gamma(1.0, 1.0)).condition([3, 5], exposure=[0.5, 2.0], axis=0).belief
         Gamma(concentration=9, rate=3.5)
     """

@@ -64,7 +64,7 @@ class RegressionModel(Model[MultivariateNormalInverseGamma, RegressionStatistics
 
     The last axis of `features=` holds one row's features. For an intercept, include a 1.
 
-    Example:
+    Examples:
         >>> model = RegressionModel(MultivariateNormalInverseGamma([0.0, 0.0], 1e-12, 1.0, 1.0))
         >>> posterior = model.condition([1, 3, 5], features=[[1, 0], [1, 1], [1, 2]], axis=0)
         >>> print(posterior.belief.mean.coefficients.round(6))
@@ -110,7 +110,7 @@ class KnownNoiseRegressionModel(
     The standard deviation is the model's `scale` times the column `scale=`. At least one of the
     two is required.
 
-    Example:
+    Examples:
         >>> model = KnownNoiseRegressionModel(MultivariateNormal([0.0], 9.0), scale=4.0)
         >>> print(model.condition(10.0, features=[1.0]).belief.mean.round(6))
         [3.6]

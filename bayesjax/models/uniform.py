@@ -29,7 +29,7 @@ class UniformStatistics(Statistics):
 class UniformModel(Model[Pareto, UniformStatistics]):
     """x ~ Uniform(0, θ), with a Pareto belief about θ.
 
-    Example:
+    Examples:
         >>> UniformModel(Pareto(1.0, 2.0)).condition([0.5, 7.0], axis=0).belief
         Pareto(concentration=3, scale=7)
     """

@@ -24,7 +24,7 @@ class VonMisesStatistics(Statistics):
 class VonMisesModel(Model[VonMises, VonMisesStatistics]):
     """x ~ VonMises(θ, concentration) in radians, with a von Mises belief about the direction θ.
 
-    Example:
+    Examples:
         >>> model = VonMisesModel(VonMises(0.0, 1.0), concentration=2.0)
         >>> model.condition([0.1, 0.2, 0.3], axis=0).belief
         VonMises(loc=0.1714636, concentration=6.962918)

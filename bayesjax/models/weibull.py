@@ -47,7 +47,7 @@ class WeibullModel(Model[Gamma, WeibullStatistics]):
 
     `censored=` is True for a lifetime known only to exceed x. The usual scale is θ^(−1 / shape).
 
-    Example:
+    Examples:
         >>> model = WeibullModel(Gamma(1.0, 1.0))
         >>> model.condition([1.0, 3.0], shape=2.0, censored=[False, True], axis=0).belief
         Gamma(concentration=2, rate=11)

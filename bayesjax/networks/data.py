@@ -23,7 +23,7 @@ def read_states(data: Any, names: Sequence[str] | None = None) -> dict[str, list
     A pandas categorical, a Polars `Enum` or an Arrow dictionary gives all of its categories, in
     their order. Any other column gives the values that occur, sorted.
 
-    Example:
+    Examples:
         >>> read_states({"rain": ["yes", "no", "yes"]})
         {'rain': ['no', 'yes']}
     """

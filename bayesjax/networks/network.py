@@ -50,7 +50,7 @@ class BayesianNetwork:
         columns: for such a node, the columns behind its model's arguments, such as
             `{"sold": {"trials": "visits"}}`. Its `x` is by default the column of its own name.
 
-    Example:
+    Examples:
         >>> net = BayesianNetwork({"wet": ["rain"]}, {"rain": ["no", "yes"], "wet": ["no", "yes"]})
         >>> net = net.condition({"rain": ["no", "yes", "yes"], "wet": ["no", "yes", "no"]})
         >>> net.query("rain", {"wet": "yes"})

@@ -61,7 +61,7 @@ def learn_structure(
         seed: breaks ties between equivalent graphs.
         progress: whether to show a progress bar. By default, it shows on a terminal.
 
-    Example:
+    Examples:
         >>> data = {"a": [0, 1] * 50, "b": [0, 1] * 50, "c": [0] * 50 + [1] * 50}
         >>> learn_structure(data, forbidden=[("b", "a")]).parents
         {'a': [], 'b': ['a'], 'c': []}

@@ -28,7 +28,7 @@ class FinitePopulation(Family):
         alpha, beta: the `Beta` belief about the chance that an item not yet drawn is marked.
         marked, unmarked: the items drawn so far.
 
-    Example:
+    Examples:
         >>> print(FinitePopulation(100).mean)
         50.0
     """

@@ -52,7 +52,7 @@ def observe(
         ValueError: for mass outside the likelihood's support, an infinite expectation, a negative
             count, or a shape that a plate would count more than once.
 
-    Example:
+    Examples:
         >>> with numpyro.handlers.trace() as trace:
         ...     observe("flips", dist.Bernoulli(0.5), dist.Bernoulli(0.3), count=20)
         'closed_form'

@@ -27,7 +27,7 @@ def adjusted_log_likelihood(log_densities: Data, *, count: Data) -> Array:
     The mean n·ℓ̄ is unbiased for the log likelihood, so its exponential is too large. This
     adjustment (Tolpin et al., 2021) removes that bias as far as ℓ̄ is normal.
 
-    Example:
+    Examples:
         >>> print(adjusted_log_likelihood([-1.0, -3.0], count=2))
         -6.0
     """

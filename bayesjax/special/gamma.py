@@ -106,7 +106,7 @@ def log_rising(x: ArrayLike, k: ArrayLike, unit: ArrayLike = 1.0) -> Array:
     Where several of these are added and their k·log(unit) terms cancel, a `unit` near x + k
     keeps each of order k instead of k·log(x + k).
 
-    Example:
+    Examples:
         >>> print(f"{log_rising(1e15, 3.0, unit=1e15):.2f}")
         0.00
     """

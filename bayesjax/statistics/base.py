@@ -36,7 +36,7 @@ class Statistics(Batched):
     them, and indexing selects groups. Every field is a sum over rows unless a subclass says
     otherwise.
 
-    Example:
+    Examples:
         >>> import bayesjax as bj
         >>> model = bj.PoissonModel(bj.Gamma(1.0, 1.0))
         >>> yesterday, today = model.statistics(10), model.statistics(4)

@@ -44,7 +44,7 @@ class PosteriorTable:
         model: the prior.
         by: the names of the key columns.
 
-    Example:
+    Examples:
         >>> import bayesjax as bj
         >>> table = PosteriorTable(bj.BernoulliModel(bj.Beta(1.0, 1.0)), by="ad")
         >>> table = table.update({"ad": ["a", "b", "a"], "clicked": [1, None, 1]}, x="clicked")
