@@ -140,6 +140,49 @@ def test_sharded_groups_never_meet(case):
 
 
 @several_devices
+def test_groups_on_two_axes_of_a_batch_or_a_mesh_never_meet():
+    belief = bj.Beta(np.ones((8, 64)), 2.0)
+    grid = jax.sharding.Mesh(np.reshape(jax.devices(), (2, -1)), ("a", "b"))
+    for placed in (
+        sharded(belief),
+        jax.device_put(belief, NamedSharding(grid, PartitionSpec(("a", "b")))),
+    ):
+        assert not collectives(lambda belief: belief.cdf(0.5), placed)
+
+
+@pytest.mark.parametrize("devices", sorted({1, jax.device_count()}))
+def test_an_explicit_mesh_indexes_reshapes_and_fits(devices):
+    mesh = jax.make_mesh(
+        (devices,), ("all",), devices=jax.devices()[:devices], axis_types=(AxisType.Explicit,)
+    )
+    uniform, rng = CASES["uniform"].model, np.random.default_rng(0)
+
+    def job(x, ids):
+        belief = bj.Beta(x, 3.0)
+        statistics = uniform.statistics(x.reshape(32, 2), axis=1)
+        pooled = jax.jit(lambda x, ids: uniform.statistics(x, groups=ids, num_groups=5))(x, ids)
+        return (
+            belief[3],
+            belief[:5],
+            belief[ids],
+            belief.reshape((2, 32)),
+            pooled,
+            bj.fit(uniform, statistics).model,
+        )
+
+    data = rng.uniform(0, 1 + rng.pareto(2, 32).repeat(2)), np.arange(64) % 5
+    assert_trees_close(
+        job(*jax.device_put(data, NamedSharding(mesh, PartitionSpec("all")))), job(*data), 1e-8
+    )
+
+
+def test_a_maximum_over_sharded_rows_keeps_its_gradient():
+    model, x = CASES["uniform"].model, np.array([0.1, 0.5, 2, 0.3, 0.2, 0.9, 1, 0.4])
+    gradient = jax.grad(lambda x: model.log_evidence(model.statistics(x, axis=0)))(sharded(x))
+    assert_trees_close(gradient, np.where(x == 2, -(5 + 8) / 2, 0))
+
+
+@several_devices
 def test_a_gradient_over_sharded_groups_only_adds_up():
     statistics = BERNOULLI.statistics(np.arange(4000) % 2, groups=np.arange(4000) // 10)
     gradient = jax.grad(lambda model, own: model.log_evidence(own).sum())

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 may_split = contextvars.ContextVar("may_split", default=True)
@@ -62,34 +63,29 @@ def explained(error: Exception) -> Exception:
     )
 
 
-def sharding_like(tree: Any, shape: tuple[int, ...]) -> Callable[[Any], Any]:
-    """Shards an array's leading axes, of this shape, as those of a known array in `tree` are."""
+def broadcaster(tree: Any, shape: tuple[int, ...]) -> Callable[..., Any]:
+    """`jnp.broadcast_to`, into the sharding that a known array of `tree` has on these axes."""
     for leaf in jax.tree.leaves(tree):
         known = isinstance(leaf, jax.Array) and not isinstance(leaf, jax.core.Tracer)
-        if (
-            known
-            and isinstance(leaf.sharding, NamedSharding)
-            and leaf.shape[: len(shape)] == shape
-            and not leaf.is_fully_replicated
-        ):
-            spec = PartitionSpec(*tuple(leaf.sharding.spec)[: len(shape)])
-            return functools.partial(jax.device_put, device=NamedSharding(leaf.sharding.mesh, spec))
-    return lambda array: array
+        sharding = leaf.sharding if known and leaf.shape[: len(shape)] == shape else None
+        if isinstance(sharding, NamedSharding) and not sharding.is_fully_replicated:
+            own = NamedSharding(sharding.mesh, PartitionSpec(*tuple(sharding.spec)[: len(shape)]))
+            return jax.jit(jnp.broadcast_to, static_argnums=1, out_shardings=own)
+    return jnp.broadcast_to
 
 
 def mesh_of(*trees: Any) -> Any:
-    """Inside a kernel: the mesh of several devices that these arrays are on, or None."""
-    if jax.sharding.get_abstract_mesh().manual_axes:
-        return None
-    traced = (leaf for leaf in jax.tree.leaves(trees) if isinstance(leaf, jax.core.Tracer))
-    meshes = (getattr(getattr(leaf.aval, "sharding", None), "mesh", None) for leaf in traced)
-    return next((mesh for mesh in meshes if mesh is not None and mesh.size > 1), None)
+    """The mesh that these arrays are on. It is None if they have none, and under `shard_map`."""
+    arrays = (leaf for leaf in jax.tree.leaves(trees) if isinstance(leaf, jax.Array))
+    meshes = (getattr(getattr(array.aval, "sharding", None), "mesh", None) for array in arrays)
+    mesh = next((mesh for mesh in meshes if mesh is not None and not mesh.empty), None)
+    return None if mesh is None or jax.sharding.get_abstract_mesh().manual_axes else mesh
 
 
 def splitting_mesh(length: int, *trees: Any) -> Any:
-    """The mesh, if it has one axis, over which an axis of this length can be shared out."""
+    """Inside a kernel: the mesh, if an axis of this length can be shared between its devices."""
     mesh = mesh_of(*trees) if may_split.get() and length else None
-    return mesh if mesh and len(mesh.axis_names) == 1 and length % mesh.size == 0 else None
+    return mesh if mesh and mesh.size > 1 and length % mesh.size == 0 else None
 
 
 def on_each_device(
@@ -119,6 +115,8 @@ def with_automatic_axes(function: Callable[..., Any], *trees: Any) -> Any:
     mesh = mesh_of(trees)
     if mesh is None or AxisType.Explicit not in mesh.axis_types:
         return function(*trees)
+    if not all(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees)):
+        return jax.jit(functools.partial(with_automatic_axes, function))(*trees)
     types = [jax.typeof(leaf) for leaf in jax.tree.leaves(trees)]
     named = {
         n: axes for t in types for n, axes in zip(t.shape, t.sharding.spec, strict=False) if axes

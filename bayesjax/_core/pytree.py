@@ -10,10 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bayesjax._core.arrays import Shape, is_traced
+from bayesjax._core.arrays import Shape, as_array, is_traced
 from bayesjax._core.charts import Chart
 from bayesjax._core.checks import REAL, Support, checked, checked_shape, spoil
-from bayesjax._core.devices import fetched, is_resident, sharding_like
+from bayesjax._core.devices import (
+    broadcaster,
+    fetched,
+    is_resident,
+    with_automatic_axes,
+)
 from bayesjax._core.kernels import jit
 from bayesjax._core.precision import widen
 
@@ -74,8 +79,9 @@ class Batched:
                         f"{name} needs a non-empty last axis, but has shape {value.shape}."
                     )
             self.__dict__[name] = value
-        whole, place = self.expand(self.batch_shape), sharding_like(self, self.batch_shape)
-        self.__dict__.update(vars(jax.tree.map(place, whole)))
+        shape = self.batch_shape
+        broadcast = broadcaster(self, shape)
+        self.__dict__.update(vars(self._map(lambda array, event: broadcast(array, shape + event))))
         if any(map(is_traced, jax.tree.leaves(self))):
             self.__dict__.update(vars(self.spoiled(~self.is_valid())))
 
@@ -145,9 +151,11 @@ class Batched:
     def reshape(self, shape: int | Sequence[int]) -> Self:
         """The same elements in another batch shape. One length may be −1, as in NumPy."""
         target = np.broadcast_to(False, self.batch_shape).reshape(shape).shape
-        return self.expand(self.batch_shape)._map(
-            lambda array, event: array.reshape(target + event)
-        )
+
+        def reshaped(whole: Self) -> Self:
+            return whole._map(lambda array, event: array.reshape(target + event))
+
+        return with_automatic_axes(reshaped, self.expand(self.batch_shape))
 
     def __getitem__(self, index: Any) -> Self:
         """Indexes the batch axes. An index out of range raises, or if traced gives NaN."""
@@ -157,9 +165,15 @@ class Batched:
         # JAX would clamp, so NumPy judges the index first, on an array that takes no memory.
         probe = tuple(map(_probe, parts))
         np.broadcast_to(False, shape)[probe]
-        return self.expand(shape)._map(
-            lambda array, event: array.at[parts + (slice(None),) * len(event)].get(mode="fill")
-        )
+
+        def selected(whole: Self, arrays: dict[int, Array]) -> Self:
+            at = tuple((dict(enumerate(parts)) | arrays).values())
+            return whole._map(
+                lambda array, event: array.at[at + (slice(None),) * len(event)].get(mode="fill")
+            )
+
+        arrays = {i: part for i, part in enumerate(parts) if isinstance(part, Array)}
+        return with_automatic_axes(selected, self.expand(shape), arrays)
 
     def __len__(self) -> int:
         if not self.batch_shape:
@@ -189,12 +203,14 @@ class Batched:
 
 
 def _as_index(part: Any) -> Any:
+    if hasattr(part, "__dlpack__") and not isinstance(part, np.ndarray | Array):
+        part = as_array("index", part)
     if is_traced(part) or (is_resident(part) and part.dtype.kind == "i"):
         # JAX narrows an index to 32 bits, where a huge one would wrap round into range.
         return jnp.clip(widen(part), 1 - 2**31, 2**31 - 1) if part.dtype.kind == "i" else part
     if np.ndim(part) == 0:
         return part
-    array = np.asarray(part)
+    array = np.asarray(fetched(part) if isinstance(part, Array) else part)
     return array if array.size else array.astype(int)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from jax import Array, lax
 
 from bayesjax._core.arrays import element, is_traced
-from bayesjax._core.devices import any_set
+from bayesjax._core.devices import any_set, fetched
 from bayesjax._core.kernels import jit
 from bayesjax.decisions.arms import require_arms
 from bayesjax.models import Model
@@ -44,7 +44,7 @@ def log_bayes_factor(model: Model, stats: Statistics) -> Array:
         )
     factor, broken = _log_bayes_factor(model, stats)
     if not is_traced(broken) and any_set(broken):
-        arm = element("stats", tuple(map(int, np.argwhere(np.asarray(broken))[0])))
+        arm = element("stats", tuple(map(int, np.argwhere(fetched(broken))[0])))
         raise ValueError(f"The evidence for {arm} is NaN: it, or the prior, is invalid.")
     return factor
 

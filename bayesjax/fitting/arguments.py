@@ -19,7 +19,7 @@ from bayesjax._core.checks import (
     common_batch_shape,
     whole_numbers_below,
 )
-from bayesjax._core.devices import is_resident
+from bayesjax._core.devices import is_resident, with_automatic_axes
 from bayesjax.families import Beta, Gamma
 from bayesjax.fitting.objective import Groups
 from bayesjax.fitting.regression import Regression
@@ -134,12 +134,16 @@ def space_for(
         raise ValueError(
             f"covariates needs one last axis of columns, but a group's are {table.shape[1:]}."
         )
-    # One outlying group must not set the scale.
+    return Regression(model, *with_automatic_axes(_centre_and_spread, table))
+
+
+def _centre_and_spread(table: Any) -> tuple[Any, Any]:
+    """Medians, as one outlying group must not set the scale."""
     xp = table.__array_namespace__()
     centre = xp.median(table, axis=0)
     gaps = abs(table - centre[None])
     typical = xp.median(gaps, axis=0)
-    return Regression(model, centre, xp.where(typical > 0, typical, gaps.max(0) + ~gaps.any(0)))
+    return centre, xp.where(typical > 0, typical, gaps.max(0) + ~gaps.any(0))
 
 
 def checked_params(params: Any) -> Any:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from bayesjax._core.devices import fetched
+from bayesjax._core.devices import fetched, with_automatic_axes
 from bayesjax.fitting.objective import Groups, Local, local_at
 from bayesjax.statistics.pieces import padded, roomy_length
 
@@ -43,10 +43,13 @@ class Whole(NamedTuple):
 
 def compressed(model: Any, groups: Groups, on_device: bool) -> Any:
     """The groups as the model's family compresses them, in lengths that recur."""
-    model = model if on_device else jax.tree.map(np.asarray, model)
-    terms = model.belief.compress(model.increment(groups.stats), groups.weights)
+
+    def compress(model: Any, groups: Groups) -> Any:
+        return model.belief.compress(model.increment(groups.stats), groups.weights)
+
     if on_device:
-        return terms
+        return with_automatic_axes(compress, model, groups)
+    terms = compress(fetched(model), groups)
     leaves, structure = jax.tree.flatten(terms)
     lengths = [roomy_length((structure, place), len(leaf)) for place, leaf in enumerate(leaves)]
     return jax.tree.unflatten(structure, map(padded, map(np.asarray, leaves), lengths))

@@ -85,6 +85,7 @@ class FitResult(NamedTuple, Generic[AnyModel]):
     def __repr__(self) -> str:
         if not isinstance(self.converged, Array | np.ndarray) or is_traced(self.converged):
             return f"FitResult(model={self.model!r}, converged={self.converged!r}, …)"
+        self = fetched(self._replace(covariance=None))  # type: ignore[arg-type]
         outcomes = np.select(
             [
                 ~np.asarray(self.identified),

@@ -10,7 +10,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from bayesjax._core.arrays import as_array, is_traced, namespace
-from bayesjax.frames.labels import Labels, array_labels, series_labels
+from bayesjax.frames.labels import Labels, array_labels
+from bayesjax.frames.series import series_labels
 from bayesjax.statistics.rows import MASK_REMEDY
 
 Source: TypeAlias = str | Sequence[str | float] | float

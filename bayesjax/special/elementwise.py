@@ -50,15 +50,17 @@ def map_blocks(function: Callable[..., Any], *trees: Any, cost: int = 1) -> Any:
 def map_elements(function: Callable[..., Any], *trees: Any, cost: int = 1) -> Any:
     """`map_blocks` for an elementwise `function` of arrays that broadcast to any shape."""
     shape = np.broadcast_shapes(*map(jnp.shape, jax.tree.leaves(trees)))
-    if mesh := splitting_mesh(max(shape, default=0), trees):
-        longest = shape.index(max(shape))
+    # Groups are sharded on the first long axis of the first argument, which holds the beliefs.
+    own_shape = np.broadcast_shapes((1,) * len(shape), *map(jnp.shape, jax.tree.leaves(trees[0])))
+    first = next((axis for axis, n in [*enumerate(own_shape), *enumerate(shape)] if n > 1), None)
+    if first is not None and (mesh := splitting_mesh(shape[first], trees)):
 
         def axis_of(x: Array) -> int | None:
-            axis = longest - len(shape) + jnp.ndim(x)
+            axis = first - len(shape) + jnp.ndim(x)
             return axis if axis >= 0 and x.shape[axis] > 1 else None
 
         own = functools.partial(map_elements, function, cost=cost)
-        return on_each_device(own, mesh, trees, axis_of, longest)
+        return on_each_device(own, mesh, trees, axis_of, first)
     size = math.prod(shape)
     # XLA does not vectorise a flat loop that its threads cannot share out evenly.
     lanes = _LANES if size >= _LANES**2 else 1

@@ -151,4 +151,10 @@ def _merged(
         ({k: v for k, v in sums.items() if k not in maxima}, bad.astype(float))
     )
     totals, faults = parts(lax.psum(flat, axes))
-    return totals | {k: lax.pmax(lax.stop_gradient(sums[k]), axes) for k in maxima}, faults > 0
+    for name in maxima:
+        # `pmax` has no derivative, so the devices that hold the largest value share theirs.
+        own = lax.stop_gradient(sums[name])
+        holds = own == (largest := lax.pmax(own, axes))
+        slope, holders = lax.psum(jnp.stack([jnp.where(holds, sums[name] - own, 0), holds]), axes)
+        totals[name] = largest + slope / jnp.maximum(holders, 1)
+    return totals, faults > 0

@@ -20,7 +20,7 @@ from bayesjax._core.checks import (
     require,
     whole_numbers_below,
 )
-from bayesjax._core.devices import fetched, is_resident
+from bayesjax._core.devices import fetched, is_resident, with_automatic_axes
 from bayesjax._core.kernels import jit, jit_with
 from bayesjax._core.precision import float_type, widen
 from bayesjax.statistics.schema import Schema
@@ -129,7 +129,12 @@ class Rows:
             shape = (count, *(column.shape[axis] for axis in others))
             return column.transpose(*self._axes, *others).reshape(shape)
 
-        return {name: stack(c) if c.ndim or name == "x" else c for name, c in columns.items()}
+        if self._axes == (0,):
+            return columns
+        return {
+            k: with_automatic_axes(stack, c) if c.ndim or k == "x" else c
+            for k, c in columns.items()
+        }
 
     def check(self, only: Container[str] | None = None) -> None:
         """Raises a `ValueError` that names the first bad value in the columns not traced."""

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from bayesjax._core.arrays import is_traced
+from bayesjax._core.devices import fetched
 from bayesjax._core.precision import float_type
 from bayesjax.storage.classes import BATCHED, class_name, named_class
 from bayesjax.storage.records import RECORDS
@@ -55,7 +56,7 @@ class Writer:
     def _array(self, value: Any) -> Any:
         if not isinstance(value.dtype, np.dtype) or value.dtype.kind not in "biufcMmUS":
             raise TypeError(f"An array of {value.dtype} cannot be saved.")
-        self.arrays.append(np.asarray(value))
+        self.arrays.append(np.asarray(fetched(value)))
         tag = (
             "jax"
             if isinstance(value, jax.Array)
