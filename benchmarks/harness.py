@@ -1,17 +1,23 @@
 """Times bayesjax and its peers in turn, after checking that they agree."""
 
+import ctypes
 import dataclasses
 import os
 import platform
+import re
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
 Call = Callable[[], Any]
+
+_VERY_SLOW = 15.0
+"""Seconds. Work that takes this long is timed once."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,21 +60,37 @@ def _seconds(call: Call, calls: int = 1) -> float:
     return (time.perf_counter() - start) / calls
 
 
-def run(job: Job, budget: float) -> Timing:
-    """Takes turns for `budget` seconds and at least five rounds, so drift hits all alike."""
+def peak_megabytes(call: Call) -> float:
+    """How far one call raises the process's resident memory. It needs Linux and glibc."""
+
+    def peak() -> int:
+        return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+    ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse freed memory unseen
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak()
+    jax.block_until_ready(call())
+    return (peak() - before) * 1024 / 1e6
+
+
+def run(job: Job, budget: float, rounds: int = 5) -> Timing:
+    """Takes turns for at least `budget` seconds and `rounds`, so drift hits all alike."""
     jax.clear_caches()
-    cold = _seconds(job.ours)
+    start = time.perf_counter()
+    ours = jax.block_until_ready(job.ours())
+    cold = time.perf_counter() - start
     others = job.peers | job.also
-    ours = jax.tree.leaves(job.digest(job.ours()))
+    ours = jax.tree.leaves(job.digest(ours))
     for name, call in others.items():
         for mine, theirs in zip(ours, jax.tree.leaves(job.digest(call())), strict=True):
             np.testing.assert_allclose(mine, theirs, job.rtol, job.atol, err_msg=name)
     del ours
 
+    rounds = 1 if cold > _VERY_SLOW else rounds
     contestants = {"bayesjax": job.ours} | others
     times: dict[str, list[float]] = {name: [] for name in contestants}
     deadline = time.perf_counter() + budget
-    while len(times["bayesjax"]) < 5 or time.perf_counter() < deadline:
+    while len(times["bayesjax"]) < rounds or time.perf_counter() < deadline:
         for name, call in contestants.items():
             times[name].append(_seconds(call, job.calls))
     medians = {name: statistics.median(values) for name, values in times.items()}
@@ -81,12 +103,16 @@ def milliseconds(seconds: float) -> str:
     return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"
 
 
+def machine() -> str:
+    return (
+        f"Python {platform.python_version()}, JAX {jax.__version__} on "
+        f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores. Times in milliseconds."
+    )
+
+
 def print_table(jobs: dict[str, Callable[[], Job]], budget: float) -> None:
     """Runs each job, and prints its row in Markdown."""
-    print(
-        f"Python {platform.python_version()}, JAX {jax.__version__} on "
-        f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores. Times in milliseconds.\n"
-    )
+    print(machine(), end="\n\n")
     print("| Work | Cold | Warm | Peers | Ratio | Target |\n|---|--:|--:|---|--:|--:|")
     for name, make_job in jobs.items():
         job = make_job()
