@@ -161,19 +161,18 @@ class Batched:
         """Indexes the batch axes. An index out of range raises, or if traced gives NaN."""
         parts = index if isinstance(index, tuple) else (index,)
         parts = tuple(map(_as_index, parts))
-        shape = self.batch_shape
         # JAX would clamp, so NumPy judges the index first, on an array that takes no memory.
         probe = tuple(map(_probe, parts))
-        np.broadcast_to(False, shape)[probe]
+        np.broadcast_to(False, self.batch_shape)[probe]
+
+        if all(map(_is_positions, parts)):
+            return _selected_by_kernel(self, parts)
 
         def selected(whole: Self, arrays: dict[int, Array]) -> Self:
-            at = tuple((dict(enumerate(parts)) | arrays).values())
-            return whole._map(
-                lambda array, event: array.at[at + (slice(None),) * len(event)].get(mode="fill")
-            )
+            return _selected(whole, tuple((dict(enumerate(parts)) | arrays).values()))
 
         arrays = {i: part for i, part in enumerate(parts) if isinstance(part, Array)}
-        return with_automatic_axes(selected, self.expand(shape), arrays)
+        return with_automatic_axes(selected, self, arrays)
 
     def __len__(self) -> int:
         if not self.batch_shape:
@@ -202,6 +201,19 @@ class Batched:
         return f"{type(self).__name__}({', '.join(parts)})"
 
 
+def _selected(whole: Any, at: tuple[Any, ...]) -> Any:
+    return whole.expand(whole.batch_shape)._map(
+        lambda array, event: array.at[at + (slice(None),) * len(event)].get(mode="fill")
+    )
+
+
+_selected_by_kernel = jit(_selected)
+
+
+def _is_positions(part: Any) -> bool:
+    return type(part) is int or (isinstance(part, np.ndarray | Array) and part.dtype.kind in "iu")
+
+
 def _as_index(part: Any) -> Any:
     if hasattr(part, "__dlpack__") and not isinstance(part, np.ndarray | Array):
         part = as_array("index", part)
@@ -221,10 +233,10 @@ def _corners(array: Any) -> Array:
 
 
 def _probe(part: Any) -> Any:
-    """What stands for an index on the host: of an array on a device, its most extreme entry."""
+    """What stands for an index on the host: of an array of positions, its most extreme entry."""
     if is_traced(part):
         return 0
-    if not is_resident(part):
+    if not (_is_positions(part) and np.size(part) > 1) and not is_resident(part):
         return part
     with jax.core.eval_context():
         low, high = map(int, fetched((part.min(initial=0), part.max(initial=0))))

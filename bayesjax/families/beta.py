@@ -92,7 +92,10 @@ class Beta(SimplexFamily, Continuous):
     @property
     @jit
     def mode(self) -> Array:
-        return self._as_dirichlet().mode[..., 0]
+        above, below = (jnp.maximum(count - 1, 0) for count in self._concentrations)
+        # Beta(1, ½) only rises, though neither hyperparameter is above 1.
+        lone = ((self.alpha >= 1) != (self.beta >= 1)) & (above + below == 0)
+        return jnp.where(lone, self.alpha >= 1, above / (above + below))
 
     def sample_logit(self, key: Array, sample_shape: int | Sequence[int] = ()) -> Array:
         """log(θ / (1 − θ)) for `sample`'s draws, which keeps its digits near both 0 and 1."""

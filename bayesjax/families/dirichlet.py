@@ -13,7 +13,7 @@ from bayesjax._core.checks import POSITIVE, checked, demanded
 from bayesjax._core.kernels import jit
 from bayesjax._core.pytree import field
 from bayesjax.families.simplex import SimplexFamily, cancelling_unit
-from bayesjax.special import LogGamma, fenced, log_ratio, log_rising
+from bayesjax.special import LogGamma, fenced, log_ratio, log_rising, map_batch
 from bayesjax.statistics import Tally
 
 if TYPE_CHECKING:
@@ -104,15 +104,18 @@ class Dirichlet(SimplexFamily):
             raise ValueError("A Dirichlet with one category is certain, so it has no marginal.")
         return Beta.unchecked(alpha=self.concentration, beta=self._others())
 
-    def _log_gammas(self, key: Array) -> Array:
+    def _normalised_draws(self, key: Array, normalise: Callable[[Array], Array]) -> Array:
+        def of_rows(a: Array, offsets: Array) -> Array:
+            return normalise(offsets + log_ratio(a, a.sum(-1, keepdims=True)))
+
         a = self.concentration
-        return LogGamma(a).draw(key, a.shape) + log_ratio(a, self.strength[..., None])
+        return map_batch(of_rows, a.ndim - 1, a, LogGamma(a).draw(key, a.shape), cost=a.shape[-1])
 
     def _sample(self, key: Array) -> Array:
-        return jax.nn.softmax(self._log_gammas(key))
+        return self._normalised_draws(key, jax.nn.softmax)
 
     def _sample_log(self, key: Array) -> Array:
-        return jax.nn.log_softmax(self._log_gammas(key))
+        return self._normalised_draws(key, jax.nn.log_softmax)
 
     def _log_prob(self, value: Array) -> Array:
         outside = (value < 0).any(-1) | (abs(value.sum(-1) - 1) > _SIMPLEX_TOLERANCE)

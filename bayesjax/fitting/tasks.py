@@ -9,8 +9,9 @@ import numpy as np
 
 from bayesjax._core.arrays import is_traced
 from bayesjax._core.devices import fetched, is_resident, is_set
-from bayesjax._core.kernels import jit, jit_with
+from bayesjax._core.kernels import jit_with
 from bayesjax._core.precision import float_type
+from bayesjax._core.selection import gathered
 from bayesjax.fitting import newton
 from bayesjax.fitting.curvature import Unknown
 from bayesjax.fitting.hyperpriors import Penalty
@@ -53,7 +54,7 @@ def whole_task(
         terms = compressed(space.model_for(space.model, groups.covariates), groups, on_device)
     else:
         require_smooth(space)
-    totals = Totals(*pending[0]) if traced else _gathered(pending, [groups])
+    totals = Totals(*pending[0]) if traced else _added(pending, [groups])
     if traced or isinstance(space, Function):
         sample = groups
     else:
@@ -75,13 +76,8 @@ def _device_sample(space: Any, groups: Groups) -> Groups:
     """Groups spread over all of them; or all, where too few of those would have data."""
     if len(groups.stats) <= 8 * _SAMPLE:
         return groups
-    sample = _taken(groups, spread_sample(len(groups.stats), _SAMPLE))
+    sample = gathered(groups, spread_sample(len(groups.stats), _SAMPLE))
     return sample if is_set((_at_start(sizes_of, space, sample) > 0).mean() > 0.1) else groups
-
-
-@jit
-def _taken(groups: Groups, positions: Any) -> Groups:
-    return jax.tree.map(lambda array: array[positions], groups)
 
 
 def _sample(space: Any, groups: Groups, parts: list[Groups], totals: Totals) -> Groups:
@@ -138,12 +134,12 @@ def task_from(problem: Whole, totals: Totals, sample: Any, weak: bool, xp: Any) 
 
 def measured(space: Any, parts: list[Groups], whole: Groups | None = None) -> Totals:
     """The totals of the pieces. Known statistics that are not finite raise."""
-    return _gathered(
+    return _added(
         [_at_start(totals_of, space, part) for part in parts], parts if whole is None else [whole]
     )
 
 
-def _gathered(each: list[Any], parts: list[Groups]) -> Totals:
+def _added(each: list[Any], parts: list[Groups]) -> Totals:
     if is_traced(each[0]):
         return Totals(*each[0])
     total = added(each)

@@ -1,5 +1,6 @@
 """A hash table of 64-bit integers in NumPy, whose cost follows the batch and not the table."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from bayesjax._core.devices import usable_cores
 
 _BLOCK, _LONGEST_PART, _MAX_THREADS = 2**16, 2**20, 4
+_SAMPLE = 1000
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MAX_SIZE = 2**31 - 1 - _LONGEST_PART
 
@@ -18,6 +20,15 @@ def with_room(array: np.ndarray, rows: int) -> np.ndarray:
     longer = np.zeros((max(rows, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer
+
+
+def _by_runs(number: Callable[[np.ndarray], np.ndarray], tokens: np.ndarray) -> np.ndarray:
+    """`number(tokens)`. Where a sample shows sorted rows, each run of a token is looked up once."""
+    step = len(tokens) // _SAMPLE
+    if step < 8 or (tokens[1::step] == tokens[:-1:step]).mean() < 0.6:
+        return number(tokens)
+    starts = np.flatnonzero(np.append(True, tokens[1:] != tokens[:-1]))
+    return number(tokens.take(starts)).repeat(np.diff(starts, append=len(tokens)))
 
 
 class Index:
@@ -38,6 +49,9 @@ class Index:
 
     def find(self, tokens: np.ndarray) -> np.ndarray:
         """The number of each token, or −1 for one that was never added."""
+        return _by_runs(self._find_in_threads, tokens)
+
+    def _find_in_threads(self, tokens: np.ndarray) -> np.ndarray:
         if len(tokens) <= _BLOCK:
             return self._find(tokens)
         # The time goes into cache misses, which threads wait out side by side.
@@ -47,11 +61,14 @@ class Index:
 
     def add(self, tokens: np.ndarray) -> np.ndarray:
         """The number of each token, after adding those that are new."""
+        return _by_runs(self._add, tokens)
+
+    def _add(self, tokens: np.ndarray) -> np.ndarray:
         ids, start, step = np.empty(len(tokens), np.int32), 0, _BLOCK
         dense = max(4 * (self.size + min(len(tokens), 2**22)), 1024)
         while start < len(tokens):
             part = tokens[start : start + step]
-            found = self.find(part)
+            found = self._find_in_threads(part)
             if len(new := np.flatnonzero(found < 0)):
                 found[new] = self._insert(part[new], dense)
             ids[start : start + step] = found

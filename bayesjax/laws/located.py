@@ -46,11 +46,26 @@ class Located(Continuous):
         gain = jnp.where(self._value(offset) < 0, -gain, gain)
         return self._stretched(offset, 1 + gain, (gain * self.loc + shift) / self.scale)
 
+    def interval(self, mass: Data = 0.95) -> tuple[Any, Any]:
+        """(lower, upper), with half of the remaining probability on each side."""
+        return self.hdi(mass)
+
+    def _quantile(self, p: Array, upper: Array) -> Array:
+        return self._at_score(self._score_beyond(p, upper))
+
     def _hdi(self, mass: Array) -> tuple[Array, Array]:
+        score = self._score_beyond((1 - mass) / 2, jnp.asarray(True))
+        return self._at_score(-score), self._at_score(score)
+
+    def _score_beyond(self, p: Array, upper: Array) -> Array:
+        """A batch of normals shares its scores, so it finds each only once."""
         unit = self._replace(loc=jnp.zeros(()), scale=jnp.ones(()))
-        score = unit._quantile((1 - mass) / 2, jnp.asarray(True))
+        return Continuous._quantile(unit, p, upper)
+
+    def _at_score(self, score: Array) -> Array:
         loc, scale, score = jnp.broadcast_arrays(self.loc, self.scale, score)
-        return loc - scale * score, loc + scale * score
+        finite = ~jnp.isinf(score)
+        return jnp.where(finite, loc + scale * jnp.where(finite, score, 0), score)
 
 
 class StudentT(Located):

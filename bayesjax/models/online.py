@@ -7,9 +7,9 @@ import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import Data, namespace
-from bayesjax._core.kernels import jit, jit_with
+from bayesjax._core.selection import gathered, scattered
 from bayesjax.statistics import Rows
-from bayesjax.statistics.pieces import roomy_length
+from bayesjax.statistics.pieces import roomy_places
 
 
 def conditioned_in_place(model: Any, columns: dict[str, Data]) -> Any:
@@ -32,20 +32,8 @@ def conditioned_in_place(model: Any, columns: dict[str, Data]) -> Any:
         kept if kept.ndim <= ids.ndim else kept.any(tuple(range(ids.ndim, kept.ndim))), ids, 0
     )
     touched, local = np.unique(ids.astype(np.int32), return_inverse=True)
-    # Places past the end read the last group, and are not written back.
-    places = np.full(roomy_length(conditioned_in_place, len(touched)), len(model), np.int32)
-    places[: len(touched)] = touched
+    places = roomy_places(conditioned_in_place, touched, len(model))
     if not model.belief.batch_shape:
         model = model.expand(model.batch_shape)
-    part = _gathered(model, places).condition(**columns | {"groups": local})
-    return model._replace(belief=_scattered(model.belief, places, part.belief))
-
-
-@jit
-def _gathered(model: Any, places: Array) -> Any:
-    return jax.tree.map(lambda array: array.at[places].get(mode="clip"), model)
-
-
-@jit_with(donated=(0,))
-def _scattered(belief: Any, places: Array, part: Any) -> Any:
-    return jax.tree.map(lambda array, rows: array.at[places].set(rows, mode="drop"), belief, part)
+    part = gathered(model, places).condition(**columns | {"groups": local})
+    return model._replace(belief=scattered(model.belief, places, part.belief))

@@ -1,6 +1,6 @@
 """Special functions, written for the differences that Bayesian formulas take."""
 
-from bayesjax.special.arithmetic import fenced, over_positive, share
+from bayesjax.special.arithmetic import fenced, over_positive, share, side_by_side
 from bayesjax.special.bessel import circular_variance, log_scaled_i0
 from bayesjax.special.elementwise import (
     forward_differentiated,
@@ -69,6 +69,7 @@ __all__ = [
     "never_differentiated",
     "over_positive",
     "share",
+    "side_by_side",
     "times_exp",
     "within_exp_range",
 ]

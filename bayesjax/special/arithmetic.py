@@ -1,10 +1,14 @@
 """Arithmetic arranged so that XLA compiles a whole formula into one vectorised loop."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
 from jax.typing import ArrayLike
+
+_MAX_SELECTS = 8
 
 
 def as_floats(*values: ArrayLike) -> list[Array]:
@@ -37,6 +41,22 @@ def fenced(x: Array) -> Array:
     memory. That library does not take a select, so the formula stays in one loop.
     """
     return jnp.where(x == x, x, jnp.nan)
+
+
+def side_by_side(columns: Sequence[Array], order: Any = None) -> Array:
+    """The columns on a last axis, or those that `order` lists.
+
+    For a few it uses selects, which vectorise where a stack and a gather do not.
+    """
+    order = np.arange(len(columns)) if order is None else order
+    if len(columns) > _MAX_SELECTS:
+        return jnp.stack(columns, -1)[..., order]
+    first, *others = lax.optimization_barrier(jnp.broadcast_arrays(*columns))
+    place = jnp.expand_dims(order.astype(np.int32), range(first.ndim))
+    result = jnp.broadcast_to(first[..., None], (*first.shape, len(order)))
+    for number, column in enumerate(others, 1):
+        result = jnp.where(place == number, column[..., None], result)
+    return result
 
 
 def over_positive(top: Array, bottom: Array) -> Array:

@@ -33,16 +33,17 @@ class Block:
     """
 
     def __init__(
-        self, plan: Plan, columns: dict[str, Array], count: Array | None = None, run: int = 1
+        self, plan: Plan, columns: dict[str, Array], real: Any = None, run: int = 1
     ) -> None:
-        """`count` is the number of real rows, if padding follows. Each `run` of rows has one id."""
+        """Rows outside `real`, a pair (first, stop), are padding. Each `run` of rows has one id."""
         columns = {name: widen(jnp.asarray(column)) for name, column in columns.items()}
         self._plan, self._run = plan, run
         self.shape = columns["x"].shape[: columns["x"].ndim - len(plan.schema.event_shape)]
 
         kept = [columns["mask"] != 0] if "mask" in columns else []
-        if count is not None:
-            kept.append(lax.broadcasted_iota(jnp.int32, self.shape, 0) < count)
+        if real is not None:
+            row = lax.broadcasted_iota(jnp.int32, self.shape, 0)
+            kept += [row >= jnp.int32(real[0]), row < jnp.int32(real[1])]
         self._kept = functools.reduce(operator.and_, kept) if kept else None
 
         self.bad_rows = self.bad_ids = jnp.zeros(self.shape, bool)
@@ -155,11 +156,7 @@ class Block:
         """The groups that hold a bad row; all of them if an id is bad."""
         if self._ids is None:
             return self.bad_rows.any(0) if self._plan.pooled else self.bad_rows
-        return lax.cond(
-            self.is_clean,
-            lambda: jnp.zeros(self.batch_shape, bool),
-            lambda: (self.total(self.bad_rows.astype(jnp.int32)) > 0) | self.bad_ids.any(),
-        )
+        return (self.total(self.bad_rows.astype(jnp.int32)) > 0) | self.bad_ids.any()
 
     def _summand(self, name: str, term: Any) -> Any:
         if isinstance(term, Products):

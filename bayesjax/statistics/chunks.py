@@ -1,10 +1,13 @@
 """Host columns, cut into windows of one size so that no row count compiles anew."""
 
+import copy
+import itertools
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
+from jax import lax
 
 from bayesjax._core.devices import usable_cores
 from bayesjax._core.precision import float_type
@@ -16,7 +19,7 @@ _ACCELERATOR_CHUNK = 2**22
 _CPU_BLOCK = 2**14
 _SORTED_CHUNK, _SORTED_BLOCK = 2**19, 2**15
 _MIN_CHUNK_ROWS = 8
-_MAX_LANES = 4
+_MAX_LANES, _BLOCKS_PER_LANE = 4, 12
 _MAX_LANE_ROWS = 2**31 - 1  # what a 32-bit count can hold
 
 
@@ -25,18 +28,33 @@ def row_width(columns: dict[str, Any]) -> int:
     return max(1, *(math.prod(column.shape[1:]) for column in columns.values()))
 
 
-class Chunk(NamedTuple):
-    """Windows on the columns (scalars stay as they are), and how many of their rows are real."""
+def cpu_block_rows(columns: dict[str, Any]) -> int | None:
+    """How many rows fit in the cache. It is None where they are better taken all at once."""
+    # Float32 sums stay accurate only if the running table takes few additions.
+    suits = jax.default_backend() == "cpu" and float_type() == np.float64
+    return max(1, _CPU_BLOCK // row_width(columns)) if suits else None
 
-    windows: dict[str, Any]
-    rows: Any
+
+class Chunk(NamedTuple):
+    """Columns, or windows on them, whose rows from `first` to `stop` are real. Scalars stay."""
+
+    columns: dict[str, Any]
+    first: Any
+    stop: Any
+
+    @property
+    def length(self) -> int:
+        return self.columns["x"].shape[0]
 
     def read(self, first: Any, count: int) -> dict[str, Any]:
         """Inside a kernel: `count` rows of every column, from row `first`."""
-        return {
-            name: window.read(first, count) if isinstance(window, Window) else window
-            for name, window in self.windows.items()
-        }
+
+        def read(column: Any) -> Any:
+            if isinstance(column, Window):
+                return column.read(first, count)
+            return lax.dynamic_slice_in_dim(column, first, count) if column.ndim else column
+
+        return {name: read(column) for name, column in self.columns.items()}
 
 
 class Chunks:
@@ -55,59 +73,78 @@ class Chunks:
         self.most_lanes = min(_MAX_LANES, usable_cores()) if self.on_cpu else 1
         width = row_width(columns)
         chunk = _CPU_CHUNK if self.on_cpu else _ACCELERATOR_CHUNK
-        # Float32 sums stay accurate only if the running table takes few additions.
-        block = _CPU_BLOCK if self.on_cpu and float_type() == np.float64 else chunk
+        block = cpu_block_rows(columns) or chunk // width
         if runs and self.on_cpu:
-            chunk, block = _SORTED_CHUNK, _SORTED_BLOCK
-        self.block_rows = math.ceil(max(1, block // width) / self.run) * self.run
+            chunk, block = _SORTED_CHUNK, _SORTED_BLOCK // width
+        self.block_rows = math.ceil(max(1, block) / self.run) * self.run
         blocks = math.ceil(max(_MIN_CHUNK_ROWS, chunk // width) / self.block_rows)
         self._chunk_rows = blocks * self.block_rows
+        self._among: tuple[np.ndarray, np.ndarray] | None = None
 
-    def lanes(self, groups: int) -> list[range]:
-        """The first row of each chunk, shared out among threads.
+    def among(self, groups: np.ndarray, num_groups: int) -> Self:
+        """Only the rows of these groups, which are numbered anew from 0."""
+        wanted, numbers = np.zeros(num_groups, bool), np.empty(num_groups, np.int32)
+        wanted[groups], numbers[groups] = True, np.arange(len(groups))
+        fewer = copy.copy(self)
+        fewer._among = wanted, numbers
+        return fewer
+
+    def lanes(self, groups: int) -> list[list[slice]]:
+        """The rows of each chunk, shared out evenly among threads.
 
         XLA scatters on one core, so each lane fills a table of its own, which must earn the
         cost of being cleared and merged.
         """
-        starts = range(0, self.rows, self._chunk_rows)
-        useful = min(self.most_lanes, self.rows // self._chunk_rows, self.rows // (2 * groups))
-        needed = math.ceil(self.rows / (_MAX_LANE_ROWS - self._chunk_rows))
-        count = max(1, needed, useful)
-        return [starts[lane::count] for lane in range(count)]
+        blocks = math.ceil(self.rows / self.block_rows)
+        useful = min(self.most_lanes, blocks // _BLOCKS_PER_LANE, self.rows // (2 * groups))
+        count = max(1, useful, math.ceil(self.rows / (_MAX_LANE_ROWS - self._chunk_rows)))
+        ends = [min(blocks * i // count * self.block_rows, self.rows) for i in range(count + 1)]
+        step = self._chunk_rows
+        return [
+            [slice(start, min(start + step, last)) for start in range(first, last, step)]
+            for first, last in itertools.pairwise(ends)
+        ]
 
-    def at(self, start: int, wanted: np.ndarray | None = None) -> Chunk:
-        """The chunk from row `start`. It may leave out the rows of groups that are not `wanted`."""
-        rows = slice(start, start + self._chunk_rows)
+    def at(self, rows: slice) -> Chunk:
+        """The chunk of these rows."""
+        first, count = 0, rows.stop - rows.start
         if self._runs:
-            part = self._select(self.columns, self._runs.order[rows]) | {
-                "mask": self._runs.real[rows]
-            }
+            part = _select(self.columns, self._runs.order[rows]) | {"mask": self._runs.real[rows]}
+        elif self._among or self.rows < self._chunk_rows or not self._is_lendable:
+            part = _select(self.columns, rows)
         else:
-            part = self._select(self.columns, rows)
-        if wanted is not None and part["groups"].ndim:
+            # A window that lies wholly within the columns needs no copy.
+            start = min(rows.start, self.rows - self._chunk_rows)
+            part = _select(self.columns, slice(start, start + self._chunk_rows))
+            first = rows.start - start
+        if self._among:
             with np.errstate(invalid="ignore"):  # a masked id may be NaN
                 ids = part["groups"].astype(np.intp, copy=False)
-            picked = np.flatnonzero(wanted.take(ids, mode="clip"))
-            if len(picked) < len(ids) // 4:
-                part = self._select(part, picked)
+            picked = np.flatnonzero(self._among[0].take(ids, mode="clip"))
+            numbers = self._among[1].take(ids.take(picked), mode="clip")
+            part, count = _select(part, picked) | {"groups": numbers}, len(picked)
         windows = {k: Window.over(c, self._chunk_rows) if c.ndim else c for k, c in part.items()}
-        return Chunk(windows, np.int32(len(part["x"])))
+        return Chunk(windows, np.int32(first), np.int32(first + count))
 
-    def kept(self, starts: range) -> int:
-        """How many values of these chunks the mask keeps."""
+    @property
+    def _is_lendable(self) -> bool:
+        return self.on_cpu and all(column.flags.c_contiguous for column in self.columns.values())
+
+    def kept(self, parts: list[slice]) -> int:
+        """How many values of these rows the mask keeps."""
         mask = np.broadcast_to(self.columns.get("mask", True), self.columns["x"].shape)
-        parts = [mask[start : start + self._chunk_rows] for start in starts]
-        return sum(map(np.count_nonzero if "mask" in self.columns else np.size, parts))
+        count: Any = np.count_nonzero if "mask" in self.columns else np.size
+        return sum(count(mask[part]) for part in parts)
 
     def has_crowded_group(self) -> bool:
         """Whether a sample shows a group with more than about one row in 5,000."""
         ids = np.atleast_1d(self.columns.get("groups", 0))[:: max(1, self.rows // 2**14)]
         return len(ids) == 1 or bool(np.unique(ids, return_counts=True)[1].max() > 5)
 
-    @staticmethod
-    def _select(columns: dict[str, np.ndarray], rows: Any) -> dict[str, np.ndarray]:
-        def select(column: np.ndarray) -> np.ndarray:
-            quick = column.flags.c_contiguous and not isinstance(rows, slice)
-            return column.take(rows, 0) if quick else column[rows]
 
-        return {name: select(column) if column.ndim else column for name, column in columns.items()}
+def _select(columns: dict[str, np.ndarray], rows: Any) -> dict[str, np.ndarray]:
+    def select(column: np.ndarray) -> np.ndarray:
+        quick = column.flags.c_contiguous and not isinstance(rows, slice)
+        return column.take(rows, 0) if quick else column[rows]
+
+    return {name: select(column) if column.ndim else column for name, column in columns.items()}

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -14,12 +15,12 @@ from jax.flatten_util import ravel_pytree
 
 from bayesjax._core.arrays import is_traced
 from bayesjax._core.checks import pad_axes
-from bayesjax._core.devices import is_resident, is_set, on_each_device, splitting_mesh
+from bayesjax._core.devices import is_resident, is_set, mesh_of, on_each_device, splitting_mesh
 from bayesjax._core.kernels import jit_with
-from bayesjax.statistics.base import Statistics
 from bayesjax.statistics.block import Block
-from bayesjax.statistics.chunks import row_width
-from bayesjax.statistics.rows import Plan, Rows
+from bayesjax.statistics.chunks import cpu_block_rows, row_width
+from bayesjax.statistics.rows import Plan, Rows, stacked
+from bayesjax.statistics.running import Kernel, sums_at_once, sums_by_blocks
 from bayesjax.statistics.stream import BadRowError, stream
 from bayesjax.statistics.window import Window
 
@@ -31,6 +32,8 @@ _POLL_SECONDS = 1e-4
 _WORTH_LENDING = 2**16
 """From this many values on, copying an array costs more than opening a window on it."""
 
+_FEW_ROWS, _WORTH_BLOCKS = 16, 8
+
 
 def collect(rows: Rows, then: Callable[[Any, Any], Any] | None = None, model: Any = None) -> Any:
     """The statistics of `rows`, or `then(model, statistics)`, in the same kernel if possible.
@@ -38,23 +41,29 @@ def collect(rows: Rows, then: Callable[[Any, Any], Any] | None = None, model: An
     Raises:
         ValueError: if a row that is not traced breaks a rule.
     """
-    plan, count = rows.plan, None
+    plan, axes, count = rows.plan, rows.axes, None
     columns: dict[str, Any] = rows.columns
-    if not plan.pooled:
-        if columns["x"].size >= _WORTH_LENDING and not plan.traced and not is_resident(columns):
-            columns = {name: _lend(column) for name, column in columns.items()}
-    elif plan.traced or is_resident(columns):
-        columns = rows.stacked(columns)
-    else:
-        columns = rows.stacked({name: np.asarray(column) for name, column in columns.items()})
+    if plan.pooled and not (plan.traced or is_resident(columns) or _is_wide(rows)):
+        columns, axes = stacked({k: np.asarray(c) for k, c in columns.items()}, axes), (0,)
         if len(columns["x"]) * row_width(columns) > _SMALL and columns["x"].size:
-            statistics = _stream(rows, columns)
-            return statistics if then is None else then(model, statistics)
+            return _stream(rows, columns)(then, model)
         columns, count = _padded(columns), np.int32(len(columns["x"]))
-    result, clean = _reduce(plan, then, model, columns, count)
+    elif columns["x"].size >= _WORTH_LENDING and not plan.traced and not is_resident(columns):
+        columns = {name: _lend(column) for name, column in columns.items()}
+
+    result, clean = _reduce(plan, axes, then, model, columns, count)
     if plan.traced or is_traced(clean) or not _await(clean):
         rows.check()
     return result
+
+
+def _is_wide(rows: Rows) -> bool:
+    """Whether the data are a large batch whose rows are few, or not on its first axes."""
+    x = rows.columns["x"]
+    if rows.plan.num_groups is not None or x.size < _WORTH_LENDING:
+        return False
+    leading = rows.axes == tuple(range(len(rows.axes)))
+    return not leading or math.prod(x.shape[: len(rows.axes)]) <= _FEW_ROWS
 
 
 def _await(flag: Any) -> bool:
@@ -65,7 +74,7 @@ def _await(flag: Any) -> bool:
     return is_set(flag)
 
 
-def _stream(rows: Rows, columns: dict[str, np.ndarray]) -> Statistics:
+def _stream(rows: Rows, columns: dict[str, np.ndarray]) -> Callable[[Any, Any], Any]:
     # The rows are known, so they are reduced now even if a caller's jit is tracing.
     with jax.core.eval_context(), contextlib.suppress(BadRowError):
         return stream(rows.plan, columns)
@@ -89,16 +98,17 @@ def _padded(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {name: pad(column) if column.ndim else column for name, column in columns.items()}
 
 
-@jit_with(static=(0, 1))
+@jit_with(static=(0, 1, 2))
 def _reduce(
     plan: Plan,
+    axes: tuple[int, ...],
     then: Callable[[Any, Any], Any] | None,
     model: Any,
     columns: dict[str, Any],
     count: Array | None,
 ) -> tuple[Any, Array]:
     arrays = {k: c.read(0, c.shape[0]) if isinstance(c, Window) else c for k, c in columns.items()}
-    mesh = None
+    arrays, mesh = stacked(arrays, axes) if plan.pooled else arrays, None
     if plan.pooled and arrays["x"].ndim == 1 + len(plan.schema.event_shape) and count is None:
         mesh = splitting_mesh(len(arrays["x"]), arrays)
     if mesh:
@@ -121,26 +131,37 @@ def _swept(
     plan: Plan, count: Array | None, axes: tuple[str, ...], arrays: dict[str, Any]
 ) -> tuple[Any, Array]:
     """The statistics, and where rows were bad. Each sweep is merged over the mesh's `axes`."""
-    block, kind = Block(plan, arrays, count), plan.schema.statistics
+    block, kind = Block(plan, arrays, None if count is None else (0, count)), plan.schema.statistics
     statistics: Any = None
-    sweeps = kind.sweeps
+    sweeps, size = kind.sweeps, cpu_block_rows(arrays) if plan.num_groups else None
     if not plan.pooled and len(sweeps) > 1:
         # A row on its own is its own mean, so one sweep about it is exact.
         sweeps, statistics = sweeps[:1], kind.unchecked(centre=block.values)
-    bad = (
-        block.spoiled_groups()
-        if plan.traced
-        else ~block.is_clean
-        if plan.pooled
-        else block.bad_rows
-    )
     for sweep in sweeps:
-        summands = block.summands(sweep, getattr(statistics, "centre", None))
-        sums = {name: block.total(summand) for name, summand in summands.items()}
+        centre = getattr(statistics, "centre", None)
+        if size and _WORTH_BLOCKS * size <= len(arrays["x"]) < 2**31 and not mesh_of(arrays):
+            sums, clean = sums_by_blocks(Kernel(plan, sweep, size), arrays, centre)
+        else:
+            sums, clean = sums_at_once(block, sweep, centre), block.is_clean
+        if sweep is sweeps[0]:
+            bad = _faults(plan, block, arrays, clean)
         if axes:
             sums, bad = _merged(sums, bad, kind.maxima, axes)
         statistics = sweep.finish(kind, sums, statistics)
     return statistics.spoiled(bad) if plan.traced else statistics, bad
+
+
+def _faults(plan: Plan, block: Block, arrays: dict[str, Any], clean: Array) -> Array:
+    """Which groups to spoil; or for known rows, which the host can check again, if any is bad."""
+    if plan.pooled and not plan.traced:
+        return ~clean
+    if plan.num_groups is None:
+        return block.spoiled_groups()
+    return lax.cond(
+        clean,
+        lambda: jnp.zeros(block.batch_shape, bool),
+        lambda: Block(plan, arrays).spoiled_groups(),
+    )
 
 
 def _merged(

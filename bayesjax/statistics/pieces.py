@@ -22,6 +22,13 @@ def roomy_length(purpose: Hashable, length: int) -> int:
     return size
 
 
+def roomy_places(purpose: Hashable, places: np.ndarray, end: int) -> np.ndarray:
+    """`places` in a `roomy_length`, padded with `end`, which lies past the last row."""
+    longer = np.full(min(roomy_length(purpose, len(places)), end), end, np.int32)
+    longer[: len(places)] = places
+    return longer
+
+
 def padded(values: np.ndarray, length: int, mode: Any = "constant") -> np.ndarray:
     """Rows of zeros appended, or with mode "edge" copies of the last row."""
     if len(values) == length:

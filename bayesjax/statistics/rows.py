@@ -20,7 +20,7 @@ from bayesjax._core.checks import (
     require,
     whole_numbers_below,
 )
-from bayesjax._core.devices import fetched, is_resident, with_automatic_axes
+from bayesjax._core.devices import fetched, is_resident
 from bayesjax._core.kernels import jit, jit_with
 from bayesjax._core.precision import float_type, widen
 from bayesjax.statistics.schema import Schema
@@ -74,10 +74,11 @@ class Rows:
 
     Attributes:
         plan: what to compute.
+        axes: the axes of the data that hold rows.
         columns: the arrays as they were given, by argument name.
     """
 
-    __slots__ = ("_axes", "columns", "plan")
+    __slots__ = ("axes", "columns", "plan")
 
     def __init__(
         self,
@@ -99,14 +100,14 @@ class Rows:
         if axis is not None:
             parts = axis if isinstance(axis, tuple | list) else (axis,)
             axis = tuple([_integer("axis", part) for part in parts])
-        self._axes, other_axes = _layout(schema, tuple(shapes), axis)
+        self.axes, other_axes = _layout(schema, tuple(shapes), axis)
         if "groups" in self.columns:
             if num_groups is None and len(default_batch) == other_axes + 1:
                 num_groups = default_batch[0]
             num_groups = _group_count(num_groups, self.columns["groups"], self.columns.get("mask"))
         elif num_groups is not None:
             raise ValueError("num_groups= was given without groups=.")
-        pooled = num_groups is not None or self._axes != ()
+        pooled = num_groups is not None or self.axes != ()
         self.plan = Plan(schema, pooled, num_groups, with_base, traced)
         if float_type() != np.float64:
             self._check_before_rounding()
@@ -119,22 +120,6 @@ class Rows:
         if "groups" in wide:
             with np.errstate(invalid="ignore"):  # a masked id may be NaN
                 self.columns["groups"] = self.columns["groups"].astype(np.int32)
-
-    def stacked(self, columns: dict[str, Any]) -> dict[str, Any]:
-        """`columns` with the pooled axes joined into a first axis of rows. Scalars stay."""
-        count = math.prod(self.columns["x"].shape[axis] for axis in self._axes)
-
-        def stack(column: Any) -> Any:
-            others = [axis for axis in range(column.ndim) if axis not in self._axes]
-            shape = (count, *(column.shape[axis] for axis in others))
-            return column.transpose(*self._axes, *others).reshape(shape)
-
-        if self._axes == (0,):
-            return columns
-        return {
-            k: with_automatic_axes(stack, c) if c.ndim or k == "x" else c
-            for k, c in columns.items()
-        }
 
     def check(self, only: Container[str] | None = None) -> None:
         """Raises a `ValueError` that names the first bad value in the columns not traced."""
@@ -155,6 +140,20 @@ class Rows:
                 continue
             remedy = _VECTOR_REMEDY if self.plan.schema.shape_of(name) else MASK_REMEDY
             require(ok, name, given[name], requirement, "" if name == "mask" else remedy)
+
+
+def stacked(columns: dict[str, Any], axes: tuple[int, ...]) -> dict[str, Any]:
+    """`columns` with `axes` joined into a first axis of rows. Scalars stay."""
+    count = math.prod(columns["x"].shape[axis] for axis in axes)
+
+    def stack(column: Any) -> Any:
+        others = [axis for axis in range(column.ndim) if axis not in axes]
+        shape = (count, *(column.shape[axis] for axis in others))
+        return column.transpose(*axes, *others).reshape(shape)
+
+    if axes == (0,):
+        return columns
+    return {k: stack(c) if c.ndim or k == "x" else c for k, c in columns.items()}
 
 
 def _verdicts(plan: Plan, columns: dict[str, Any]) -> dict[tuple[int, str, str], Any]:

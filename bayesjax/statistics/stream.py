@@ -1,39 +1,42 @@
 """Reduces any number of host rows, in the memory of the groups plus a chunk.
 
-With many groups the time goes into cache misses, one for each row and table. So sums lie side by
-side in one table, labels are counted in bytes while they fit, and moments take a second sweep
-only in the groups that need one.
+Labels are counted in bytes while they fit, and moments take a second sweep only in the groups that
+need one.
 """
 
 import functools
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
-from bayesjax._core.checks import pad_axes
 from bayesjax._core.devices import fetched, is_set
 from bayesjax._core.kernels import jit_with
 from bayesjax._core.precision import float_type
-from bayesjax.statistics.base import Statistics, Sweep
-from bayesjax.statistics.block import Block
-from bayesjax.statistics.chunks import Chunk, Chunks
+from bayesjax._core.selection import gathered, scattered
+from bayesjax.statistics import running
+from bayesjax.statistics.chunks import Chunks
 from bayesjax.statistics.comoments import Comoments
 from bayesjax.statistics.moments import Moments
+from bayesjax.statistics.pieces import roomy_places
 from bayesjax.statistics.rows import Plan
+from bayesjax.statistics.running import Kernel, Tables
 from bayesjax.statistics.runs import runs_of
 
 _MAX_REFINEMENTS = 4
+_WORTH_SELECTING = 2**14
+"""From this many groups, a further sweep that visits only some of them earns its compilation."""
+
 _BYTE_COUNTS_FROM = 2**19
 """The number of counts from which a 32-bit table outgrows the cache."""
 
 _CHUNKS_PER_BYTE_TABLE = 3
 
-Tables: TypeAlias = dict[tuple[str, ...], Array]
-"""Running sums, under the names of those that each array holds."""
+_empty_tables = jit_with(static=(0, 1))(running.empty_tables)
+_add_chunk = jit_with(static=(0,), donated=(1,))(running.add_chunk)
 
 
 class BadRowError(Exception):
@@ -47,37 +50,43 @@ class _Lanes(NamedTuple):
     used: int
 
 
-class _Kernel(NamedTuple):
-    """What the kernels of one sweep are compiled for."""
-
-    plan: Plan
-    sweep: Sweep
-    block_rows: int
-    run: int
-
-
-def stream(plan: Plan, columns: dict[str, np.ndarray]) -> Statistics:
-    """The statistics of `columns`, whose first axis is rows."""
+def stream(plan: Plan, columns: dict[str, np.ndarray]) -> Callable[[Any, Any], Any]:
+    """Reads `columns`, whose first axis is rows. The result takes the rest of `collect`'s call."""
     kind = plan.schema.statistics
     width = plan.schema.width if issubclass(kind, Comoments) else None
     chunks = Chunks(columns, runs_of(columns, plan.num_groups, width or 1))
-    first, last = (_Kernel(plan, kind.sweeps[i], chunks.block_rows, chunks.run) for i in (0, -1))
+    first = Kernel(plan, kind.sweeps[0], chunks.block_rows, chunks.run)
     if not issubclass(kind, Moments):
-        return _finish(first, _sweep(first, chunks), None)
+        return functools.partial(_finish, first, _sweep(first, chunks))
+    moments = _moments(first, chunks, kind.centred_near(_glance(plan, columns)))
+    return lambda then, model: moments if then is None else then(model, moments)
 
+
+def _moments(kernel: Kernel, chunks: Chunks, guess: Moments) -> Moments:
+    """A sweep about the guess, then others about each group's own mean where digits were lost."""
+    plan, columns, groups = kernel.plan, chunks.columns, kernel.plan.num_groups or 0
     # Under weights, a group's count says nothing of how many rows it has.
     rows = None if columns.keys() <= {"x", "features", "groups", "mask"} else chunks.rows
-    guess = kind.centred_near(_glance(plan, columns))
-    lanes = _sweep(first, chunks, guess.centre)
-    moments, doubtful = _finish_moments(first, lanes, guess, True, rows)
+
+    def swept(kernel: Kernel, chunks: Chunks, rough: Moments) -> tuple[Moments, np.ndarray]:
+        moments, lost = _finish_moments(kernel, _sweep(kernel, chunks, rough.centre), rough, rows)
+        return moments, np.flatnonzero(fetched(lost))
+
+    moments, doubtful = swept(kernel, chunks, guess)
+    kernel = kernel._replace(sweep=guess.sweeps[-1])
     for _ in range(_MAX_REFINEMENTS):
-        del lanes
-        wanted = fetched(doubtful)
-        if not wanted.any():
+        if not len(doubtful):
             break
-        by_group: Any = wanted.reshape(len(wanted), -1).any(1) if plan.num_groups else None
-        lanes = _sweep(last, chunks, moments.centre, by_group)
-        moments, doubtful = _finish_moments(last, lanes, moments, doubtful, rows)
+        if groups < _WORTH_SELECTING or len(doubtful) > 0.75 * groups or not columns["groups"].ndim:
+            moments, doubtful = swept(kernel, chunks, moments)
+            continue
+        places = roomy_places(kernel, doubtful, groups)
+        part, left = swept(
+            kernel._replace(plan=plan._replace(num_groups=len(places))),
+            chunks.among(doubtful, groups),
+            gathered(moments, places),
+        )
+        moments, doubtful = scattered(moments, places, part), doubtful[left[left < len(doubtful)]]
     return moments
 
 
@@ -86,36 +95,33 @@ def _glance(plan: Plan, columns: dict[str, np.ndarray]) -> np.ndarray:
     step = max(1, len(columns["x"]) // 63)
     rows = {k: c[::step] if c.ndim else c for k, c in columns.items() if k in plan.schema.columns}
     with np.errstate(all="ignore"):  # a masked row may hold anything
-        return np.asarray(
-            plan.schema.terms(**{k: np.asarray(c, float) for k, c in rows.items()})["value"]
-        )
+        terms = plan.schema.terms(**{k: np.asarray(c, float) for k, c in rows.items()})
+    return np.asarray(terms["value"])
 
 
-def _sweep(
-    kernel: _Kernel, chunks: Chunks, centre: Any = None, wanted: np.ndarray | None = None
-) -> _Lanes:
+def _sweep(kernel: Kernel, chunks: Chunks, centre: Any = None) -> _Lanes:
     """One pass over the rows, which gives the tables of each lane."""
 
-    def add(tables: Tables, starts: range) -> Tables:
-        for start in starts:
-            tables, clean = _add_chunk(kernel, tables, chunks.at(start, wanted), centre)
+    def add(tables: Tables, parts: list[slice]) -> Tables:
+        for part in parts:
+            tables, clean = _add_chunk(kernel, tables, chunks.at(part), centre)
             # Reading the flag waits for the kernel, so a lane has one chunk in flight.
             if not is_set(clean):
                 raise BadRowError
         return tables
 
-    def fill(starts: range) -> Tables:
+    def fill(parts: list[slice]) -> Tables:
         tables = _empty_tables(kernel, None, example, centre)
-        bytes_pay = len(starts) > 1 and _suit_bytes(tables, chunks)
-        while bytes_pay and len(starts) > 1:
-            part = starts[:_CHUNKS_PER_BYTE_TABLE]
-            narrow = add(_empty_tables(kernel, np.uint8, example, centre), part)
-            tables, whole = _add_bytes(tables, narrow, chunks.kept(part))
+        bytes_pay = len(parts) > 1 and _suit_bytes(tables, chunks)
+        while bytes_pay and len(parts) > 1:
+            some = parts[:_CHUNKS_PER_BYTE_TABLE]
+            narrow = add(_empty_tables(kernel, np.uint8, example, centre), some)
+            tables, whole = _add_bytes(tables, narrow, chunks.kept(some))
             bytes_pay = is_set(whole)
-            starts = starts[len(part) :] if bytes_pay else starts
-        return add(tables, starts)
+            parts = parts[len(some) :] if bytes_pay else parts
+        return add(tables, parts)
 
-    example = chunks.at(chunks.rows)  # no rows, but the types and shapes of any chunk
+    example = chunks.at(slice(0, 0))  # no rows, but the types and shapes of any chunk
     own, *others = chunks.lanes(max(1, kernel.plan.num_groups or 1))
     with ThreadPoolExecutor(len(others) + 1) as pool:
         results = pool.map(fill, others)
@@ -129,40 +135,6 @@ def _suit_bytes(tables: Tables, chunks: Chunks) -> bool:
     return large and chunks.on_cpu and not chunks.has_crowded_group()
 
 
-def _packed(block: Block, sweep: Sweep, centre: Array | None) -> dict[tuple[str, ...], Any]:
-    summands = block.summands(sweep, centre)
-    # Stacking the logarithms of log ν would stop them from vectorising.
-    cheap = {name: term for name, term in summands.items() if name not in block.base_terms}
-    scalars = tuple(k for k, term in cheap.items() if getattr(term, "shape", 0) == block.shape)
-    if len(scalars) < 2 or block.schema.long_terms:
-        return {(name,): term for name, term in summands.items()}
-    others = {(name,): term for name, term in summands.items() if name not in scalars}
-    return others | {scalars: jnp.stack([summands[name] for name in scalars], axis=-1)}
-
-
-@jit_with(static=(0, 1))
-def _empty_tables(kernel: _Kernel, dtype: Any, chunk: Chunk, centre: Any) -> Tables:
-    block = Block(kernel.plan, chunk.read(0, 1))
-    summands = _packed(block, kernel.sweep, centre)
-    return {k: jnp.zeros_like(block.zeros(term), dtype) for k, term in summands.items()}
-
-
-@jit_with(static=(0,), donated=(1,))
-def _add_chunk(kernel: _Kernel, tables: Tables, chunk: Chunk, centre: Any) -> tuple[Tables, Array]:
-    """Loops over the blocks that hold real rows, so that padding costs nothing."""
-    plan, sweep, size, run = kernel
-
-    def add_block(index: Array, carry: tuple[Tables, Array]) -> tuple[Tables, Array]:
-        tables, clean = carry
-        block = Block(plan, chunk.read(index * size, size), chunk.rows - index * size, run)
-        summands = _packed(block, sweep, centre)
-        if sweep is plan.schema.statistics.sweeps[0]:
-            clean &= block.is_clean
-        return {k: block.add(table, summands[k]) for k, table in tables.items()}, clean
-
-    return lax.fori_loop(0, (chunk.rows + size - 1) // size, add_block, (tables, jnp.array(True)))
-
-
 @jit_with(donated=(0,))
 def _add_bytes(tables: Tables, narrow: Tables, rows: int) -> tuple[Tables, Array]:
     """Adds counts kept in bytes, unless one wrapped round, which their total would show."""
@@ -170,27 +142,26 @@ def _add_bytes(tables: Tables, narrow: Tables, rows: int) -> tuple[Tables, Array
     return {k: table + jnp.where(whole, narrow[k], 0) for k, table in tables.items()}, whole
 
 
-@jit_with(static=(0,))
-def _finish(kernel: _Kernel, lanes: _Lanes, previous: Any) -> Any:
-    sums: dict[str, Array] = {}
+def _merged(kernel: Kernel, lanes: _Lanes, previous: Any) -> Any:
+    kind, tables = kernel.plan.schema.statistics, {}
     for names in lanes.tables[0]:
         parts = [jnp.where(i < lanes.used, lane[names], 0) for i, lane in enumerate(lanes.tables)]
-        merge = jnp.maximum if names[0] in kernel.plan.schema.statistics.maxima else jnp.add
-        table = functools.reduce(merge, (part.astype(float_type()) for part in parts))
-        sums |= {k: table[..., i] if len(names) > 1 else table for i, k in enumerate(names)}
-    return kernel.sweep.finish(kernel.plan.schema.statistics, sums, previous)
+        merge = jnp.maximum if names[0] in kind.maxima else jnp.add
+        tables[names] = functools.reduce(merge, (part.astype(float_type()) for part in parts))
+    return kernel.sweep.finish(kind, running.named_sums(tables), previous)
+
+
+@jit_with(static=(0, 2))
+def _finish(kernel: Kernel, lanes: _Lanes, then: Any, model: Any) -> Any:
+    statistics = _merged(kernel, lanes, None)
+    return statistics if then is None else then(model, statistics)
 
 
 @jit_with(static=(0,))
 def _finish_moments(
-    kernel: _Kernel, lanes: _Lanes, previous: Moments, swept: Any, rows: int | None
+    kernel: Kernel, lanes: _Lanes, rough: Moments, rows: int | None
 ) -> tuple[Moments, Array]:
-    """New moments for the `swept` groups, and which of them are still in doubt."""
-    moments = _finish(kernel, lanes, previous)
-    if previous.count is not None:
-        moments = jax.tree.map(
-            lambda new, old: jnp.where(pad_axes(swept, new.ndim), new, old), moments, previous
-        )
-    return moments, swept & moments.lost_digits(
-        previous.centre, moments.count if rows is None else rows
-    )
+    """The moments, and along their first axis whether summing about `rough` lost digits."""
+    moments = _merged(kernel, lanes, rough)
+    lost = moments.lost_digits(rough.centre, moments.count if rows is None else rows)
+    return moments, lost.any(tuple(range(1, lost.ndim)))

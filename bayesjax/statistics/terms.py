@@ -6,6 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bayesjax.special import side_by_side
+
 
 class OneHot(NamedTuple):
     """A term that is 1 at position `label` of `size`, counted without being written out."""
@@ -36,8 +38,9 @@ class Products(NamedTuple):
 
     def each(self) -> Array:
         """The products of every row."""
-        first, second = np.triu_indices(self.vector.shape[-1])
-        return (self.weight[..., None] * self.vector)[..., first] * self.vector[..., second]
+        entries = jnp.unstack(self.vector, axis=-1)
+        first, second = (side_by_side(entries, at) for at in np.triu_indices(len(entries)))
+        return self.weight[..., None] * first * second
 
     def total(self, axis: int) -> Array:
         """Their sum over an axis of rows, as a matrix product."""
