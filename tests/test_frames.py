@@ -233,3 +233,15 @@ def test_the_index_grows_across_blocks():
     tokens = np.random.default_rng(0).integers(0, 150_000, 400_000)
     tokens[200_000:] <<= 32
     np.testing.assert_array_equal(Index().add(tokens), pd.factorize(tokens)[0])
+
+
+def test_sorted_keys_are_numbered_as_shuffled_ones_are():
+    rng = np.random.default_rng(0)
+    distinct = rng.permutation(10**6)[:3000] * 10**9
+    tokens = np.tile(distinct.repeat(rng.integers(1, 20, 3000)), 2)
+    index = Index()
+    np.testing.assert_array_equal(distinct[index.add(tokens)], tokens)
+    np.testing.assert_array_equal(index.tokens, distinct)
+    np.testing.assert_array_equal(
+        index.find(tokens + (tokens == tokens[0])) < 0, tokens == tokens[0]
+    )

@@ -191,3 +191,59 @@ def test_gradients_reach_the_data():
     x = np.array([0.3, 1.9, -0.4, 1.1])
     slope = jax.grad(lambda x: NORMAL.statistics(x, groups=[0, 0, 0, 1]).m2.sum())(x)
     assert_trees_close(slope, np.append(2 * (x[:3] - x[:3].mean()), 0), atol=1e-15)
+
+
+def test_many_traced_rows_give_the_hosts_sums_faults_and_gradients():
+    rng, size, groups = np.random.default_rng(0), 150_001, 40
+    ids, weights = rng.integers(0, groups, size), rng.uniform(0, 2, size)
+    x = rng.normal(1e6 * ids)
+
+    def statistics(x, ids):
+        return NORMAL.statistics(x, groups=ids, num_groups=groups, weights=weights)
+
+    traced, (count, mean, m2) = jax.jit(statistics), two_pass(x, ids, groups, weights)
+    found = traced(x, ids)
+    assert_trees_close((found.count, found.mean, found.m2), (count, mean, m2), 4e-12, 1e-15)
+    slope = jax.grad(lambda x: traced(x, ids).m2.sum())(x)
+    assert_trees_close(slope, 2 * weights * (x - mean[ids]), atol=1e-7)
+    for row in (0, size - 1):
+        spoiled = np.isnan(traced(np.where(np.arange(size) == row, np.inf, x), ids).count)
+        np.testing.assert_array_equal(spoiled, np.arange(groups) == ids[row])
+    assert np.isnan(traced(x, np.append(ids[1:], groups)).count).all()
+
+
+@pytest.mark.parametrize("size", [2**18 - 1, 2**18, 2**18 + 1, 2**20 + 2**14 + 3])
+def test_every_row_is_read_once_wherever_the_chunks_end(size):
+    x, ids, model = np.arange(size), np.arange(size) % 7, CASES["poisson"].model
+    np.testing.assert_array_equal(model.statistics(x, groups=ids).events, np.bincount(ids, x))
+    x[-1] = -1
+    with pytest.raises(ValueError, match=rf"x\[{size - 1}\] = -1"):
+        model.statistics(x, groups=ids)
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((3, 30_000), 0), ((30_000, 3), 1)])
+def test_a_wide_batch_keeps_its_digits_and_names_a_bad_value(shape, axis):
+    x = 1e9 + np.random.default_rng(0).normal(size=shape)
+    assert_trees_close(NORMAL.statistics(x, axis=axis).m2, 3 * (x - 1e9).var(axis), 1e-11)
+    x[2, 1] = np.nan
+    with pytest.raises(ValueError, match=r"x\[2, 1\] = nan"):
+        NORMAL.condition(x, axis=axis)
+
+
+def test_masked_ids_and_lone_rows_among_many_groups():
+    rng, groups = np.random.default_rng(0), 20_000
+    ids = np.append(np.arange(groups), rng.integers(1000, groups, 10 * groups))
+    x = rng.normal(size=len(ids))
+    junk, kept = np.array([np.nan, -1, 2.0**40, 5]), np.arange(len(ids) + 4) >= 4
+    found = NORMAL.statistics(np.append(junk, x), groups=np.append(junk, ids), mask=kept)
+    assert_trees_close((found.count, found.mean, found.m2), two_pass(x, ids, groups), 4e-12, 1e-15)
+    np.testing.assert_array_equal(found.mean[:1000], x[:1000])
+    np.testing.assert_array_equal(found.m2[:1000], 0)
+
+
+def test_a_prior_stepped_out_of_its_support_gives_no_plausible_posterior():
+    prior = bj.BinomialModel(bj.Beta([1.0, 5.0], 5.0))
+    stepped = jax.tree.map(lambda value: value - 2, prior)
+    stats = prior.statistics([9, 9], trials=20, axis=())
+    for posterior in (stepped.update(stats), stepped.condition([9, 9], trials=20, axis=())):
+        np.testing.assert_array_equal(posterior.belief.alpha, [np.nan, 12])

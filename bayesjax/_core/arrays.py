@@ -29,9 +29,14 @@ def is_traced(value: object) -> bool:
     return isinstance(value, jax.core.Tracer)
 
 
+def is_known(*trees: Any) -> bool:
+    """Whether nothing in `trees` is traced."""
+    return not any(map(is_traced, jax.tree.leaves(trees)))
+
+
 def namespace(*trees: Any) -> Any:
     """NumPy, which compiles nothing, unless some array in `trees` is traced."""
-    return jnp if any(map(is_traced, jax.tree.leaves(trees))) else np
+    return np if is_known(*trees) else jnp
 
 
 def as_array(name: str, value: Data) -> AnyArray:

@@ -2,8 +2,6 @@
 
 import contextvars
 import functools
-import os
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -13,11 +11,6 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 may_split = contextvars.ContextVar("may_split", default=True)
 """False while a kernel is traced for arrays that every device holds whole."""
-
-
-def usable_cores() -> int:
-    """How many cores this process may run on, which on Linux can be fewer than there are."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def is_resident(*trees: Any) -> bool:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bayesjax._core.arrays import Shape, as_array, is_traced
+from bayesjax._core.arrays import Shape, as_array, is_known, is_traced
 from bayesjax._core.charts import Chart
 from bayesjax._core.checks import REAL, Support, checked, checked_shape, spoil
 from bayesjax._core.devices import (
@@ -82,7 +82,7 @@ class Batched:
         shape = self.batch_shape
         broadcast = broadcaster(self, shape)
         self.__dict__.update(vars(self._map(lambda array, event: broadcast(array, shape + event))))
-        if any(map(is_traced, jax.tree.leaves(self))):
+        if not is_known(self):
             self.__dict__.update(vars(self.spoiled(~self.is_valid())))
 
     def _replace(self, **values: Any) -> Self:

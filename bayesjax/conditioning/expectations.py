@@ -9,7 +9,7 @@ import numpyro.distributions as dist
 from jax import Array
 from jax.tree_util import Partial
 
-from bayesjax._core.arrays import Shape
+from bayesjax._core.arrays import Shape, is_known
 from bayesjax._core.checks import broadcast_shape, pad_axes
 from bayesjax.conditioning import closed_forms
 from bayesjax.conditioning.likelihoods import (
@@ -23,7 +23,6 @@ from bayesjax.conditioning.observed import (
     Observed,
     extremes,
     inner,
-    is_known,
     is_sampler,
     normalised,
     one_draw,

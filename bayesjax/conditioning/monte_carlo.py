@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 from jax import Array, lax
 
+from bayesjax._core.arrays import is_known
 from bayesjax._core.checks import checked_key
-from bayesjax.conditioning.observed import independent_parts, inner, is_known, is_sampler
+from bayesjax.conditioning.observed import independent_parts, inner, is_sampler
 from bayesjax.conditioning.rule import Rule, require_room
 from bayesjax.distributions import Empirical, Marginals
 

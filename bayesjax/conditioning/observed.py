@@ -8,12 +8,11 @@ from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import numpyro.distributions as dist
 from jax import Array
 from numpyro.distributions import constraints
 
-from bayesjax._core.arrays import Data, Shape, is_traced
+from bayesjax._core.arrays import Data, Shape, is_known, namespace
 from bayesjax._core.checks import NON_NEGATIVE, REAL, Support, checked
 from bayesjax._core.precision import float_type, integer_type
 from bayesjax._core.pytree import Batched, field
@@ -128,11 +127,6 @@ def is_sampler(observed: Any) -> bool:
     return not isinstance(observed, dist.Distribution | Summary)
 
 
-def is_known(tree: Any) -> bool:
-    """Whether nothing in `tree` is traced."""
-    return not any(map(is_traced, jax.tree.leaves(tree)))
-
-
 def eagerly(tree: Any) -> AbstractContextManager:
     """A context in which work on a `tree` that is not traced is done now, even under jit."""
     return jax.core.eval_context() if is_known(tree) else contextlib.nullcontext()
@@ -157,7 +151,7 @@ def bounds(distribution: dist.Distribution) -> tuple[Any, Any]:
 def extremes(distribution: dist.Distribution) -> list[Any]:
     """Values of a scalar distribution that a support must hold if it is to hold them all."""
     low, high = bounds(distribution)
-    xp = np if is_known((low, high)) else jnp
+    xp = namespace(low, high)
     low, high = (xp.where(xp.isinf(x), xp.sign(x) * FAR, x * 1.0) for x in (low, high))
     if distribution.is_discrete:
         return [low, high]

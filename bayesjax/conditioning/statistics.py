@@ -14,7 +14,7 @@ from jax import Array
 from jax.tree_util import Partial
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from bayesjax._core.arrays import Data, Shape, as_array, is_traced
+from bayesjax._core.arrays import Data, Shape, as_array, is_known, is_traced
 from bayesjax._core.checks import (
     BINARY,
     FINITE,
@@ -33,7 +33,6 @@ from bayesjax.conditioning.observed import (
     has_covariance,
     has_moments,
     inner,
-    is_known,
     is_sampler,
     normalised,
     one_draw,
@@ -127,7 +126,7 @@ class _Rows:
         given = {"x": _broadcast(mean, self.shape + self.schema.event_shape), "log_base": log_base}
         if issubclass(self.schema.statistics, Moments):
             given["variance"] = self._spread()
-        if not is_known((given, self.count, self.columns)):
+        if not is_known(given, self.count, self.columns):
             mask = self._active()
         outside = False if self.schema.event_shape else self._outside_by_bounds()
         if is_traced(outside) or any_set(outside):

@@ -12,6 +12,7 @@ import numpyro.distributions as dist
 from jax import Array
 from numpyro.distributions import constraints
 
+from bayesjax._core.arrays import is_known
 from bayesjax._core.checks import pad_axes
 from bayesjax._core.kernels import jit_with
 from bayesjax.conditioning.observed import (
@@ -20,7 +21,6 @@ from bayesjax.conditioning.observed import (
     has_moments,
     independent_parts,
     inner,
-    is_known,
     is_sampler,
     normalised,
 )
@@ -103,7 +103,7 @@ def with_enough_terms(
 def _window(counts: dist.Distribution, terms: int | None) -> Rule:
     """Consecutive values about the mean, doubled in number until they leave nothing out."""
     low, high = bounds(counts)
-    span = np.max(np.subtract(high, low), initial=0) + 1 if is_known((low, high)) else math.inf
+    span = np.max(np.subtract(high, low), initial=0) + 1 if is_known(low, high) else math.inf
     fixed = terms is not None or not is_known(counts)
     terms = terms or (_TRACED_TERMS[0] if fixed or span <= _WHOLE_SUPPORT else 32)
     most = min(_MAX_TERMS, MAX_VALUES // max(1, math.prod(counts.batch_shape)), span)

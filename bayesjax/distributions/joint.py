@@ -115,10 +115,8 @@ class _Concatenated(transforms.Transform):
         return self.constraint
 
     def _maps(self) -> tuple[list[Any], list[Shape], list[Shape]]:
-        maps, shapes = (
-            list(map(transforms.biject_to, self.codomain.parts)),
-            list(self.codomain.shapes),
-        )
+        maps = list(map(transforms.biject_to, self.codomain.parts))
+        shapes = list(self.codomain.shapes)
         return (
             maps,
             [

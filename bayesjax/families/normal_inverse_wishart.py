@@ -64,10 +64,8 @@ class NormalInverseWishart(JointFamily):
     @classmethod
     def from_mean(cls, loc: Data, covariance: Data, strength: Data) -> Self:
         """The belief whose mean is (loc, covariance), and that is worth `strength` rows."""
-        size, strength = (
-            checked_vector("loc", loc).shape[-1],
-            checked("strength", strength, POSITIVE),
-        )
+        size = checked_vector("loc", loc).shape[-1]
+        strength = checked("strength", strength, POSITIVE)
         scale = jnp.einsum(
             "...ij,...->...ij", checked_matrix("covariance", covariance, size), strength
         )

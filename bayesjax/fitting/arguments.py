@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
-from bayesjax._core.arrays import Data, as_array, is_traced
+from bayesjax._core.arrays import Data, as_array, is_known, is_traced, namespace
 from bayesjax._core.checks import (
     FINITE,
     NON_NEGATIVE,
@@ -69,7 +69,7 @@ def checked_groups(
     groups = Groups(
         stats if stats.batch_shape == shape else stats.expand(shape), weights, covariates
     )
-    xp = jnp if any(map(is_traced, jax.tree.leaves((groups, params, others)))) else np
+    xp = namespace(groups, params, others)
     stays = may_stay and is_resident(groups)
     groups = jax.tree.map(
         lambda x: (jnp if stays else xp).asarray(x).reshape(-1, *x.shape[len(shape) :]), groups
@@ -77,7 +77,7 @@ def checked_groups(
     if callable(model) and not isinstance(model, type) and params is not None:
         # A function may close over traced values, which show only in what it builds.
         model = _built(model, groups, params)
-    traced = xp is jnp or any(map(is_traced, jax.tree.leaves(model)))
+    traced = xp is jnp or not is_known(model)
     return jax.tree.map(jnp.asarray, groups) if traced else groups, shape, traced
 
 

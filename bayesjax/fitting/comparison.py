@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bayesjax._core.arrays import Data, is_traced
+from bayesjax._core.arrays import Data, is_known
 from bayesjax.fitting.fit import fit
 from bayesjax.fitting.result import BoundaryWarning
 from bayesjax.models import Model
@@ -36,7 +36,7 @@ class Comparison(NamedTuple):
     probability: dict[str, Array]
 
     def __repr__(self) -> str:
-        if any(map(is_traced, self.log_evidence.values())):
+        if not is_known(*self.log_evidence.values()):
             return f"Comparison({list(self.log_evidence)})"
         width = max(len(str(name)) for name in self.log_evidence)
         lines = [f"{'':<{width}} {'log evidence':>14} {'log Bayes factor':>17} {'probability':>12}"]

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from bayesjax._core.arrays import Data, is_traced
+from bayesjax._core.arrays import Data, is_known
 from bayesjax._core.checks import PROBABILITY, checked, common_batch_shape
 from bayesjax._core.kernels import jit
 from bayesjax.fitting.result import FitResult
@@ -55,7 +55,7 @@ def fit_forgetting(
     """
     _check_stream(model, stats, ())
     stream, starts = _Stream(model, stats), np.log(_STARTING_ODDS)
-    with searching(any(map(is_traced, jax.tree.leaves(stream)))):
+    with searching(not is_known(stream)):
         result = fit_scalar(
             _Factor(), stream, (stats,), stream.sizes(), starts, hyperprior, None, allow_failure
         )

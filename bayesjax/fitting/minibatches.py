@@ -146,12 +146,10 @@ def _descended(
     trials, (space, hyperprior, _) = task.climbed(0), task.problem
     best = jax.tree.map(operator.itemgetter([trials.local.loss.argmin()]), trials)
     optimizer = optimizer or optax.adam(lambda step: 0.1 / jnp.sqrt(1 + step / 20))
-    descent, steps = (
-        optimizers.Descent.begin(
-            optimizer, best.x[0], optimizers.units_at(task.landscape(1), best)
-        ),
-        0,
+    descent = optimizers.Descent.begin(
+        optimizer, best.x[0], optimizers.units_at(task.landscape(1), best)
     )
+    steps = 0
     for epoch in range(epochs):
         passes.bar.set_description(f"Epoch {epoch + 1} of {epochs}")
         for piece in passes.pieces():

@@ -43,10 +43,8 @@ def fit_scalar(
         sums = 0 * sizes.sum(), xp.sign(sizes).sum(), sizes.sum(), sizes.max()
         totals, is_log = Totals(*(part[None] for part in sums)), xp.ones(1, bool)
         starts = xp.asarray(starts, float_type())[None, :, None]
-        problem, penalty = (
-            Whole(space, hyperprior, lambda: [data]),
-            Penalty.about(starts, is_log, weak),
-        )
+        problem = Whole(space, hyperprior, lambda: [data])
+        penalty = Penalty.about(starts, is_log, weak)
         found = searched(Task(problem, totals, starts, is_log, penalty, weak), None, max_steps)
         result = alone(of_statistics(found, stats[0]))
     return reported(result, totals.groups[0] > 0, allow_failure)

@@ -38,10 +38,8 @@ def in_pieces(groups: Groups, purpose: Any, whole: bool = False) -> list[Groups]
         if whole
         else min(longest, roomy_length(purpose, min(rows, longest)))
     )
-    counted, known = (
-        pieces(groups[:2], rows, length),
-        pieces(groups.covariates, rows, length, "edge"),
-    )
+    counted = pieces(groups[:2], rows, length)
+    known = pieces(groups.covariates, rows, length, "edge")
     return [
         Groups(own[0], own[1], covariates) for own, covariates in zip(counted, known, strict=True)
     ]

@@ -1,13 +1,12 @@
 """A hash table of 64-bit integers in NumPy, whose cost follows the batch and not the table."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from bayesjax._core.devices import usable_cores
+from bayesjax._core.threads import in_threads
 
-_BLOCK, _LONGEST_PART, _MAX_THREADS = 2**16, 2**20, 4
+_BLOCK, _LONGEST_PART = 2**16, 2**20
 _SAMPLE = 1000
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MAX_SIZE = 2**31 - 1 - _LONGEST_PART
@@ -56,8 +55,7 @@ class Index:
             return self._find(tokens)
         # The time goes into cache misses, which threads wait out side by side.
         blocks = np.split(tokens, range(_BLOCK, len(tokens), _BLOCK))
-        with ThreadPoolExecutor(min(_MAX_THREADS, usable_cores())) as pool:
-            return np.concatenate(list(pool.map(self._find, blocks)))
+        return np.concatenate(in_threads(self._find, blocks))
 
     def add(self, tokens: np.ndarray) -> np.ndarray:
         """The number of each token, after adding those that are new."""
@@ -73,10 +71,8 @@ class Index:
                 found[new] = self._insert(part[new], dense)
             ids[start : start + step] = found
             # Longer parts suit the threads, once few of their tokens are new.
-            start, step = (
-                start + step,
-                min(2 * step, _LONGEST_PART) if len(new) < 2 * _BLOCK else step,
-            )
+            start = start + step
+            step = min(2 * step, _LONGEST_PART) if len(new) < 2 * _BLOCK else step
         return ids
 
     def skip(self) -> int:

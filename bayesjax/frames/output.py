@@ -56,10 +56,10 @@ def _polars(pl: Any, labels: Labels) -> Any:
 
 
 def _arrow(pa: Any, labels: Labels) -> Any:
-    array, codes = (
-        pa.array(labels.values.copy(), pa.decimal128(38) if _are_wide_integers(labels) else None),
-        labels.codes,
+    array = pa.array(
+        labels.values.copy(), pa.decimal128(38) if _are_wide_integers(labels) else None
     )
+    codes = labels.codes
     return pa.chunked_array(
         [array if codes is None else array.take(pa.array(codes, mask=codes < 0))]
     )

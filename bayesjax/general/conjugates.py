@@ -8,7 +8,14 @@ from jax import Array
 
 from bayesjax.families import Beta, Gamma, VonMises
 from bayesjax.general.prior import ConjugatePrior
-from bayesjax.special import LOG_TWO_PI, log_gamma_remainder, log_growth, log_ratio, log_scaled_i0
+from bayesjax.special import (
+    LOG_TWO_PI,
+    log_gamma_remainder,
+    log_growth,
+    log_ratio,
+    log_scaled_i0,
+    side_by_side,
+)
 
 _POSITIVE = (0, math.inf)
 _REAL = (-math.inf, math.inf)
@@ -49,7 +56,7 @@ class GammaConjugate(ConjugatePrior):
 
     @staticmethod
     def features(x: Array) -> Array:
-        return jnp.stack([_log(x), -x])
+        return side_by_side([_log(x), -x])
 
     @staticmethod
     def log_base(x: Array) -> Array:
@@ -71,7 +78,7 @@ class BetaConjugate(ConjugatePrior):
 
     @staticmethod
     def features(x: Array) -> Array:
-        return jnp.stack([_log(x), jnp.where(x < 1, log_growth(1.0, -x), jnp.nan)])
+        return side_by_side([_log(x), jnp.where(x < 1, log_growth(1.0, -x), jnp.nan)])
 
     @staticmethod
     def log_base(x: Array) -> Array:

@@ -104,10 +104,8 @@ def matching_parameter(kind: Any, moments: Array) -> Array:
         lambda linear, y: jnp.linalg.solve(jax.jacfwd(linear)(y), y),
     )
     # On the edge of what data can have, rounding alone may place a peak somewhere.
-    eps, stretch = (
-        jnp.finfo(theta.dtype).eps,
-        jax.grad(lambda x: theta_at(kind, x).sum())(peak.point),
-    )
+    eps = jnp.finfo(theta.dtype).eps
+    stretch = jax.grad(lambda x: theta_at(kind, x).sum())(peak.point)
     drift = abs(peak.spread) @ (eps * abs(fixed * stretch))
     found = peak.found & ((drift < 1e-4 * (1 + abs(peak.point))) & REAL.contains(theta)).all()
     near = abs(theta[:, None] - ends) < jnp.finfo(theta.dtype).eps ** 0.75

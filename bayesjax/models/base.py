@@ -308,9 +308,8 @@ def aligned(model: Model, stats: Statistics) -> tuple[Any, Any]:
     def thin(part: Batched) -> Any:
         return part.expand(part.batch_shape or (1,) * len(shape))
 
-    return thin(model._replace(belief=None))._replace(belief=thin(model.belief)), stats.expand(
-        shape
-    )
+    constants = thin(model._replace(belief=None))
+    return constants._replace(belief=thin(model.belief)), stats.expand(shape)
 
 
 def known_log_base(model: Model, stats: Statistics) -> Array:
@@ -329,12 +328,18 @@ def flat_increment(model: Model, stats: Statistics) -> Any:
     )
 
 
+def _spoiled_if_invalid(model: Model) -> Any:
+    """An optimiser can step a field out of its support. Values and gradients must show that."""
+    parts = model._replace(belief=None), model.belief
+    constants, belief = (part.spoiled(~part.is_valid()) for part in parts)
+    return constants._replace(belief=belief)
+
+
 @jit
 def _update(model: Any, stats: Statistics) -> Any:
-    model, stats = aligned(model, stats)
-    return model._replace(belief=model.belief.absorb(model.increment(stats))).expand(
-        stats.batch_shape
-    )
+    model, stats = aligned(_spoiled_if_invalid(model), stats)
+    posterior = model._replace(belief=model.belief.absorb(model.increment(stats)))
+    return posterior.expand(stats.batch_shape)
 
 
 # A gradient then recomputes its terms instead of storing them, which is faster.
@@ -342,11 +347,8 @@ def _update(model: Any, stats: Statistics) -> Any:
 @functools.partial(jax.checkpoint, prevent_cse=False)
 def relative_evidence(model: Model, stats: Statistics) -> Array:
     """The log evidence, less log ν where that is unknown."""
-    # An optimiser can step a field out of its support. Both value and gradient must show that.
     valid = model.is_valid()
-    parts = model._replace(belief=None), model.belief
-    constants, belief = (part.spoiled(~part.is_valid()) for part in parts)
-    model, stats = aligned(constants._replace(belief=belief), stats)
+    model, stats = aligned(_spoiled_if_invalid(model), stats)
 
     def evidence(model: Model, stats: Statistics) -> Array:
         change = model.belief.log_normalizer_change(model.increment(stats))

@@ -71,10 +71,8 @@ def _schema(kind: Any) -> Schema:
     features = _by_row(kind, kind.features, (math.prod(kind.theta_shape),))
     log_base = _by_row(kind, kind.log_base or (lambda x, **_: 0.0), ())
     columns = {name: _open_interval(*ends) for name, ends in kind.columns.items()}
-    examples, (low, high) = (
-        {name: support.example for name, support in columns.items()},
-        kind.support,
-    )
+    examples = {name: support.example for name, support in columns.items()}
+    low, high = kind.support
 
     def contains(x: Any) -> Any:
         finite = jnp.isfinite(features(x, **examples)).all(-1) & jnp.isfinite(

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from bayesjax._core.arrays import Data, namespace
+from bayesjax._core.arrays import Data, is_known
 from bayesjax._core.selection import gathered, scattered
 from bayesjax.statistics import Rows
 from bayesjax.statistics.pieces import roomy_places
@@ -20,7 +20,7 @@ def conditioned_in_place(model: Any, columns: dict[str, Data]) -> Any:
             "Start from model.expand(num_groups)."
         )
     rows = Rows(model.schema, columns, None, len(model), with_base=False)
-    if rows.plan.traced or namespace(model) is not np:
+    if rows.plan.traced or not is_known(model):
         raise TypeError("condition_in_place cannot be traced. Under jit, use condition.")
     if any(leaf.is_deleted() for leaf in jax.tree.leaves(model) if isinstance(leaf, Array)):
         raise ValueError(

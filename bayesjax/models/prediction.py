@@ -53,10 +53,7 @@ def forecast(model: Any, columns: dict[str, Array]) -> Any:
 def log_predictive(model: Any, value: Any, columns: dict[str, Array]) -> Array:
     """The evidence for each value on its own, or −∞ where the schema rules the value out."""
     schema, future, event = model.schema, model.future_schema, model.schema.event_shape
-    rows = value.shape[: value.ndim - len(event)]
-    if rows + event != value.shape:
-        raise ValueError(f"value must end in shape {event}, not {value.shape}.")
-    shape = shape_with(model, columns, value=rows)
+    shape = shape_with(model, columns, value=schema.rows_of("x", value.shape))
     value = jnp.broadcast_to(value, shape + event).astype(float)
     each = future.broadcast(columns, shape)
 

@@ -112,10 +112,8 @@ def _unpacking(
 ) -> tuple[Array, np.ndarray]:
     """Matrices that sum a pack's cells into its columns' states, and the column of each result."""
     most = max(sum(sizes[i] for i in pack) for pack in packs)
-    matrices, owners = (
-        np.zeros((len(packs), cells, most), float_type()),
-        np.full((len(packs), most), len(sizes)),
-    )
+    matrices = np.zeros((len(packs), cells, most), float_type())
+    owners = np.full((len(packs), most), len(sizes))
     for matrix, owner, pack in zip(matrices, owners, packs, strict=True):
         shape = [sizes[i] for i in pack]
         states = np.indices(shape).reshape(len(pack), -1) + np.cumsum([0, *shape[:-1]])[:, None]

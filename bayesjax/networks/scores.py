@@ -40,10 +40,8 @@ class Scores:
     ) -> None:
         """`prior` gives the count of each entry, in a table of so many cells."""
         self._sizes, self._prior = np.array([*sizes, 1]), prior
-        self._crossings, self._known = (
-            Crossings(codes, sizes, weights),
-            dict[Family, Neighbourhood](),
-        )
+        self._crossings = Crossings(codes, sizes, weights)
+        self._known = dict[Family, Neighbourhood]()
         self._first_slot = np.unique(self._crossings.owners, return_index=True)[1].tolist()
 
     def __getitem__(self, family: Family) -> Neighbourhood:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from bayesjax._core.arrays import Data, is_traced, namespace
+from bayesjax._core.arrays import Data, is_known, namespace
 from bayesjax._core.checks import NON_NEGATIVE, checked
 from bayesjax._core.precision import float_type
 from bayesjax.frames import Frame, column_names, naming_sources, null_rows
@@ -83,7 +83,7 @@ def network_statistics(
                 mask=~functools.reduce(np.logical_or, absent) if absent else None,
             )
 
-    if any(map(is_traced, (weights, *codes.values()))):
+    if not is_known(weights, codes):
         counts = {n.name: reduced(n, counter(len(n.states))).counts for n in graph.discrete}
     else:
         counts = family_counts(graph, codes, nulls, weights) if codes else {}

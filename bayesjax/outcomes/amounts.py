@@ -117,11 +117,9 @@ class ParetoUniform(_Amount):
 
     def _quantile(self, p: Array, upper: Array) -> Array:
         law, p = self._beside(p)
-        a, below, above = (
-            law.belief.concentration,
-            jnp.where(upper, 1 - p, p),
-            jnp.where(upper, p, 1 - p),
-        )
+        a = law.belief.concentration
+        below = jnp.where(upper, 1 - p, p)
+        above = jnp.where(upper, p, 1 - p)
         beyond = law.belief._quantile(jnp.minimum(above * (a + 1), 1), jnp.asarray(True))
         return jnp.where(above * (a + 1) > 1, law.belief.scale * below * (a + 1) / a, beyond)
 

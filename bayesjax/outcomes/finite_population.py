@@ -114,10 +114,8 @@ class FinitePopulation(Family):
         )
 
     def _sample(self, key: Array) -> Array:
-        (first, second), fixed = (
-            jax.random.split(key),
-            never_differentiated(self, "A count has no derivative."),
-        )
+        first, second = jax.random.split(key)
+        fixed = never_differentiated(self, "A count has no derivative.")
         logit = fixed.chance._sample_logit(first)
         return self.marked + binomial(
             second, self.remaining, jax.nn.sigmoid(logit), jax.nn.sigmoid(-logit)

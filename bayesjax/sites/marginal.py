@@ -9,9 +9,9 @@ import numpy as np
 import numpyro
 from jax import Array
 
+from bayesjax._core.arrays import is_known
 from bayesjax._core.checks import checked_key, common_batch_shape, pad_axes
 from bayesjax._core.kernels import jit
-from bayesjax.conditioning.observed import is_known
 from bayesjax.families import Family
 from bayesjax.models.base import Model, flat_increment, known_log_base, relative_evidence
 from bayesjax.sites.context import Request, plates, require_counted_once, site_mask
@@ -42,7 +42,7 @@ def marginalize(name: str, model: Model, stats: Statistics) -> None:
         stats = stats.expand(shape)._map(lambda x, _: jnp.where(pad_axes(mask, x.ndim), x, 0))
 
     constants = model._replace(belief=None)
-    known = 0 not in shape and is_known((constants, stats))
+    known = 0 not in shape and is_known(constants, stats)
     with jax.core.eval_context():
         if known and mask is None and not plates():
             stats.require_finite()

@@ -9,17 +9,16 @@ import jax
 import numpy as np
 from jax import lax
 
-from bayesjax._core.devices import usable_cores
 from bayesjax._core.precision import float_type
+from bayesjax._core.threads import useful_threads
 from bayesjax.statistics.runs import Runs
 from bayesjax.statistics.window import Window
 
-_CPU_CHUNK = 2**20
-_ACCELERATOR_CHUNK = 2**22
-_CPU_BLOCK = 2**14
+_CPU_CHUNK, _CPU_BLOCK = 2**18, 2**14
+_FLOAT32_CHUNK, _ACCELERATOR_CHUNK = 2**20, 2**22
 _SORTED_CHUNK, _SORTED_BLOCK = 2**19, 2**15
 _MIN_CHUNK_ROWS = 8
-_MAX_LANES, _BLOCKS_PER_LANE = 4, 12
+_CHUNKS_PER_LANE = 2
 _MAX_LANE_ROWS = 2**31 - 1  # what a 32-bit count can hold
 
 
@@ -70,10 +69,12 @@ class Chunks:
         self.columns, self._runs = columns, runs
         self.rows, self.run = (len(runs.order), runs.length) if runs else (len(columns["x"]), 1)
         self.on_cpu = jax.default_backend() == "cpu"
-        self.most_lanes = min(_MAX_LANES, usable_cores()) if self.on_cpu else 1
+        self.most_lanes = useful_threads() if self.on_cpu else 1
         width = row_width(columns)
-        chunk = _CPU_CHUNK if self.on_cpu else _ACCELERATOR_CHUNK
-        block = cpu_block_rows(columns) or chunk // width
+        chunk, block = _CPU_CHUNK, cpu_block_rows(columns)
+        if block is None:
+            chunk = _FLOAT32_CHUNK if self.on_cpu else _ACCELERATOR_CHUNK
+            block = chunk // width
         if runs and self.on_cpu:
             chunk, block = _SORTED_CHUNK, _SORTED_BLOCK // width
         self.block_rows = math.ceil(max(1, block) / self.run) * self.run
@@ -95,11 +96,10 @@ class Chunks:
         XLA scatters on one core, so each lane fills a table of its own, which must earn the
         cost of being cleared and merged.
         """
-        blocks = math.ceil(self.rows / self.block_rows)
-        useful = min(self.most_lanes, blocks // _BLOCKS_PER_LANE, self.rows // (2 * groups))
-        count = max(1, useful, math.ceil(self.rows / (_MAX_LANE_ROWS - self._chunk_rows)))
+        blocks, step = math.ceil(self.rows / self.block_rows), self._chunk_rows
+        useful = min(self.most_lanes, self.rows // max(_CHUNKS_PER_LANE * step, 2 * groups))
+        count = max(1, useful, math.ceil(self.rows / (_MAX_LANE_ROWS - step)))
         ends = [min(blocks * i // count * self.block_rows, self.rows) for i in range(count + 1)]
-        step = self._chunk_rows
         return [
             [slice(start, min(start + step, last)) for start in range(first, last, step)]
             for first, last in itertools.pairwise(ends)

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-_BLOCK = 2**16
+from bayesjax._core.threads import in_threads
+
+_BLOCK, _LANES = 2**16, 4
 
 
 def onto_grid(values: np.ndarray, weights: Any, bits: int, size: int) -> tuple[np.ndarray, Any]:
@@ -26,16 +28,22 @@ def onto_grid(values: np.ndarray, weights: Any, bits: int, size: int) -> tuple[n
     if 4 * bins > len(values):
         return values, weights
 
-    power_sums = np.zeros((len(weights), size, bins))
-    for start in range(0, len(values), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        place = np.maximum((pattern[block] >> shift) - offset, 0)
-        u = (pattern[block] & (2**shift - 1)) * 2.0 ** (1 - shift) - 1
-        for sums, weight in zip(power_sums, weights, strict=True):
-            term = weight[block].astype(np.float64)
-            for power in range(size):
-                term = np.multiply(term, u, out=term) if power else term
-                sums[power] += np.bincount(place, term, bins)
+    def power_sums_from(starts: range) -> np.ndarray:
+        found = np.zeros((len(weights), size, bins))
+        for start in starts:
+            block = slice(start, start + _BLOCK)
+            place = np.maximum((pattern[block] >> shift) - offset, 0)
+            u = (pattern[block] & (2**shift - 1)) * 2.0 ** (1 - shift) - 1
+            for sums, weight in zip(found, weights, strict=True):
+                term = weight[block].astype(np.float64)
+                for power in range(size):
+                    term = np.multiply(term, u, out=term) if power else term
+                    sums[power] += np.bincount(place, term, bins)
+        return found
+
+    starts = range(0, len(values), _BLOCK)
+    lanes = [starts[lane::_LANES] for lane in range(min(_LANES, len(starts)))]
+    power_sums = np.sum(in_threads(power_sums_from, lanes), 0)
 
     present = np.flatnonzero(power_sums.any(axis=(0, 1)))
     nodes = np.polynomial.chebyshev.chebpts1(size)

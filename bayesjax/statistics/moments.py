@@ -90,10 +90,8 @@ class Moments(Statistics):
         The sum of squares has a relative error near √rows · ε, and M2 is what a subtraction
         leaves of it.
         """
-        m2, gap = (
-            self.squares(self.m2),
-            self.distance_from(jnp.broadcast_to(centre, self.centre.shape)),
-        )
+        m2 = self.squares(self.m2)
+        gap = self.distance_from(jnp.broadcast_to(centre, self.centre.shape))
         error = jnp.sqrt(rows) * jnp.finfo(m2.dtype).eps
         allowed = m2 * pad_axes(jnp.clip(4e-12 / error, 4, 1024), m2.ndim)
         kept = m2 + pad_axes(self.count, m2.ndim) * gap**2 <= allowed

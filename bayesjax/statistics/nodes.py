@@ -57,10 +57,8 @@ def _exact(values: np.ndarray, sums: list[np.ndarray], counted: bool) -> list[np
 
 
 def _interpolated(values: np.ndarray, sums: list[np.ndarray], counted: bool) -> list[np.ndarray]:
-    at, found = (
-        values.astype(np.float64, copy=False),
-        [np.broadcast_to(1.0, len(values))] * counted + sums,
-    )
+    at = values.astype(np.float64, copy=False)
+    found = [np.broadcast_to(1.0, len(values))] * counted + sums
     for grid in _GRIDS:
         at, found = onto_grid(at, found, *grid)
     return [at, *found]

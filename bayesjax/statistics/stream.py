@@ -6,7 +6,6 @@ need one.
 
 import functools
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -17,6 +16,7 @@ from bayesjax._core.devices import fetched, is_set
 from bayesjax._core.kernels import jit_with
 from bayesjax._core.precision import float_type
 from bayesjax._core.selection import gathered, scattered
+from bayesjax._core.threads import in_threads
 from bayesjax.statistics import running
 from bayesjax.statistics.chunks import Chunks
 from bayesjax.statistics.comoments import Comoments
@@ -33,7 +33,7 @@ _WORTH_SELECTING = 2**14
 _BYTE_COUNTS_FROM = 2**19
 """The number of counts from which a 32-bit table outgrows the cache."""
 
-_CHUNKS_PER_BYTE_TABLE = 3
+_CHUNKS_PER_BYTE_TABLE = 12
 
 _empty_tables = jit_with(static=(0, 1))(running.empty_tables)
 _add_chunk = jit_with(static=(0,), donated=(1,))(running.add_chunk)
@@ -103,11 +103,14 @@ def _sweep(kernel: Kernel, chunks: Chunks, centre: Any = None) -> _Lanes:
     """One pass over the rows, which gives the tables of each lane."""
 
     def add(tables: Tables, parts: list[slice]) -> Tables:
+        clean: Any = True
         for part in parts:
-            tables, clean = _add_chunk(kernel, tables, chunks.at(part), centre)
-            # Reading the flag waits for the kernel, so a lane has one chunk in flight.
-            if not is_set(clean):
+            earlier, (tables, clean) = clean, _add_chunk(kernel, tables, chunks.at(part), centre)
+            # Reading a flag waits for its kernel, so a lane has at most two chunks in flight.
+            if not is_set(earlier):
                 raise BadRowError
+        if not is_set(clean):
+            raise BadRowError
         return tables
 
     def fill(parts: list[slice]) -> Tables:
@@ -122,10 +125,7 @@ def _sweep(kernel: Kernel, chunks: Chunks, centre: Any = None) -> _Lanes:
         return add(tables, parts)
 
     example = chunks.at(slice(0, 0))  # no rows, but the types and shapes of any chunk
-    own, *others = chunks.lanes(max(1, kernel.plan.num_groups or 1))
-    with ThreadPoolExecutor(len(others) + 1) as pool:
-        results = pool.map(fill, others)
-        tables = [fill(own), *results]
+    tables = in_threads(fill, chunks.lanes(max(1, kernel.plan.num_groups or 1)))
     return _Lanes(tables + tables[:1] * (chunks.most_lanes - len(tables)), len(tables))
 
 

@@ -39,10 +39,8 @@ class Ledger:
     """Keys, and their sums in arrays that have room to grow. A call that raises changes nothing."""
 
     def __init__(self, keys: Keys, sums: Sums | None = None) -> None:
-        self.keys, self._sums = (
-            keys,
-            sums or Sums(None, np.zeros(0, np.int64), np.zeros(0, np.int64)),
-        )
+        self.keys = keys
+        self._sums = sums or Sums(None, np.zeros(0, np.int64), np.zeros(0, np.int64))
 
     @property
     def sums(self) -> Sums:

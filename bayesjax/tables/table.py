@@ -338,10 +338,8 @@ class PosteriorTable:
         Given `x`, it also gets the `log_prob` of that value. Each row is scored on its own, and
         one with a null gets NaN. The arguments are those of `update`.
         """
-        frame, sources = (
-            Frame(data),
-            {k: v for k, v in {"x": x, **columns}.items() if v is not None},
-        )
+        frame = Frame(data)
+        sources = {k: v for k, v in {"x": x, **columns}.items() if v is not None}
         stats = self._ledger.statistics_at(self._positions(frame))
         values = {name: np.asarray(frame.numbers(source)) for name, source in sources.items()}
         with naming_sources(sources):
