@@ -1,4 +1,4 @@
-"""A first `fit` in a new process, beside `import jax` in another. Run it as a module."""
+"""The import and a first `fit`, each in a new process, beside `import jax`. Run it as a module."""
 
 import statistics
 import subprocess
@@ -6,7 +6,9 @@ import sys
 
 ROUNDS = 7
 
-IMPORT = "start = perf_counter(); import jax"
+IMPORTS = {
+    f"import {name}": f"start = perf_counter(); import {name}" for name in ("jax", "bayesjax")
+}
 FIRST_FIT = """
 import numpy as np, bayesjax as bj
 rng = np.random.default_rng(0)
@@ -23,7 +25,7 @@ def seconds(code: str) -> float:
 
 
 def main() -> None:
-    programs = {"import jax": IMPORT} | {
+    programs = IMPORTS | {
         f"first fit, {groups:,} groups": FIRST_FIT.format(groups=groups) for groups in (100, 10**6)
     }
     rounds = [list(map(seconds, programs.values())) for _ in range(ROUNDS)]

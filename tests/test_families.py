@@ -189,3 +189,13 @@ def test_a_bad_traced_field_spoils_its_whole_element():
     belief = jax.jit(bj.Normal)(np.zeros(2), np.array([1.0, -1.0]))
     np.testing.assert_array_equal(belief.mean, [0, NAN])
     assert np.isnan(jax.jit(lambda a: bj.Beta(a, 2.0).mode)(-1.0))
+
+
+def test_a_mode_on_the_boundary_has_a_gradient_of_zero():
+    slopes = jax.grad(lambda belief: belief.mode.sum())(bj.Beta([1, 0.5, 3], [0.5, 1, 0.5]))
+    np.testing.assert_allclose(jax.tree.leaves(slopes), 0, atol=1e-15)
+
+
+def test_one_spoiled_belief_does_not_stop_the_rest_from_entering_numpyro():
+    beliefs = jax.jit(lambda a: bj.Gamma(a, 1.0))(np.array([1.0, -1.0]))
+    np.testing.assert_array_equal(beliefs.to_numpyro().mean, [1, np.nan])

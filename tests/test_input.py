@@ -5,6 +5,7 @@ from decimal import Decimal
 import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro.distributions as dist
 import pandas as pd
 import polars as pl
 import pytest
@@ -231,3 +232,26 @@ def test_known_jax_arrays_are_checked_under_a_callers_jit():
     assert jax.jit(lambda: bj.MultivariateNormal(bad, 1.0).mean)().tolist() == [0] * 3
     with pytest.raises(ValueError, match=r"alpha\[0\] = 0"):
         jax.jit(lambda: bj.Beta(bad, 1.0))()
+
+
+SUMMARY = bj.Summary(1.0, 1.0, ddof=1)
+GAUSSIAN = bj.NormalMeanModel(bj.Normal(0.0, 1.0), scale=1.0)
+REVENUE = bj.HurdleModel(bj.Beta(1.0, 1.0), bj.ExponentialModel(bj.Gamma(1.0, 1.0))).expand(2)
+
+
+@pytest.mark.parametrize(
+    ("slip", "remedy"),
+    [
+        (lambda: bj.NormalMeanModel(dist.Normal()), "bayesjax.Normal.*not NumPyro's Normal"),
+        (lambda: GAUSSIAN.statistics(SUMMARY), "expected_statistics"),
+        (lambda: GAUSSIAN.update(SUMMARY), "expected_statistics"),
+        (lambda: bj.lift(REVENUE.belief), "sample_mean"),
+        (lambda: bj.lift(REVENUE.belief.probability, "A", "B"), "position on the last axis"),
+        (lambda: bj.probability_best(np.ones((9, 2))), "argmax"),
+        (lambda: bj.HurdleModel(GAUSSIAN, REVENUE.amounts), "probability must be a Beta"),
+        (lambda: bj.Quantiles([0.25, 0.5, 0.75], [1, 2, 3]), "from_interval"),
+    ],
+)
+def test_a_newcomers_slips_name_their_remedy(slip, remedy):
+    with pytest.raises((TypeError, ValueError), match=remedy):
+        slip()

@@ -28,6 +28,19 @@ def test_import_turns_on_float64_and_nothing_else():
     """)
 
 
+def test_every_thread_follows_a_scoped_switch_to_float64():
+    run(
+        """
+        import jax, numpy as np, bayesjax as bj
+        x = 1e9 + np.random.default_rng(0).normal(size=1_200_000)
+        with jax.enable_x64(True):
+            stats = bj.NormalModel(bj.NormalInverseGamma(0, 1, 1, 1)).statistics(x, axis=0)
+            np.testing.assert_allclose(stats.m2, len(x) * (x - 1e9).var(), 1e-11)
+        """,
+        JAX_ENABLE_X64="0",
+    )
+
+
 def test_float32_counts_exactly_and_refuses_what_does_not_fit():
     run(
         """

@@ -108,3 +108,11 @@ def test_a_constant_stepped_out_of_its_support_spoils_the_gradient_too():
     stepped = model._replace(scale=-model.scale)
     value, gradient = jax.value_and_grad(lambda m: m.log_evidence(statistics))(stepped)
     assert np.isnan([value, gradient.scale, gradient.belief.loc]).all()
+
+
+def test_arrays_of_positions_are_judged_as_numpy_judges_them():
+    beliefs = bj.Beta(np.arange(1.0, 13).reshape(3, 4), 1.0)
+    np.testing.assert_array_equal(beliefs[np.array([2, 0], ">i8"), [-1, 1]].alpha, [12, 2])
+    for index in [([0, 1], [0, 1, 2]), np.array([2**64 - 1], np.uint64), [0, -4], [2**32, 0]]:
+        with pytest.raises(IndexError):
+            beliefs[index]

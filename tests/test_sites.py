@@ -254,6 +254,9 @@ def test_misuse_of_marginalize_is_named():
         bj.sites.marginalize("y", model, statistics.spoiled(np.array([False, True])))
     with pytest.raises(ValueError, match="lacks the site 'strength'"):
         bj.sites.draw_groups(KEY, hierarchy, {"mean": np.full(3, 0.5)}, statistics)
+    by_chain = dict.fromkeys(("mean", "strength"), np.full((2, 7), 0.5))
+    with pytest.raises(ValueError, match="group_by_chain"):
+        bj.sites.draw_groups(KEY, hierarchy, by_chain, statistics)
 
 
 def test_groups_are_drawn_in_full_from_a_subsampled_model_and_inside_scan():
@@ -263,9 +266,15 @@ def test_groups_are_drawn_in_full_from_a_subsampled_model_and_inside_scan():
         prior = bj.BinomialModel(bj.Beta(numpyro.sample("alpha", dist.Exponential()), 1.0))
         with numpyro.plate("groups", 3, subsample_size=2) as i:
             bj.sites.marginalize("plated", prior, counts[i])
-        scan(lambda _, one: (bj.sites.marginalize("scanned", prior, one), None), None, counts)
 
-    for draws in bj.sites.draw_groups(KEY, model, {"alpha": np.ones(50)}).values():
+        def step(_, one):
+            numpyro.sample("drift", dist.Normal())
+            return bj.sites.marginalize("scanned", prior, one), None
+
+        scan(step, None, counts)
+
+    samples = {"alpha": np.ones(50), "drift": np.zeros((50, 3))}
+    for draws in bj.sites.draw_groups(KEY, model, samples).values():
         assert_trees_close(draws.mean(0), np.array([0.1, 0.5, 0.9]), 0, 0.01)
 
 

@@ -170,6 +170,29 @@ def test_arms_are_compared_within_their_segments():
     assert_trees_close(drawn.iloc[:, -2:].to_numpy(), exact.iloc[:, -2:].to_numpy(), 0, 0.01)
 
 
+def test_lifts_are_measured_against_each_segments_control():
+    frame = clicks(items=3).query("not (shop == 'a' and item == 1)")
+    table, lifts = EMPTY.update(frame, x="hit"), ["lift_lower", "lift", "lift_upper"]
+    exact, drawn = (table.compare("item", control=1, mass=0.8, key=key) for key in (None, KEY))
+    assert exact[lifts].isna().all(axis=1).equals(exact.shop == "a")
+    assert (exact.query("item == 1")[lifts] == 0).all(axis=None)
+    pair = table.lookup([("b", 1), ("b", 2)]).belief
+    base, other = np.random.default_rng(0).beta(pair.alpha, pair.beta, (400_000, 2)).T
+    found = exact.query("shop == 'b' and item == 2")[lifts].to_numpy()[0]
+    assert_trees_close(found, np.quantile(other / base - 1, [0.1, 0.5, 0.9]), 0, 0.005)
+    np.testing.assert_allclose(drawn[lifts], exact[lifts], atol=0.03)
+    with pytest.raises(ValueError, match="control = 7 is not among the arms"):
+        table.compare("item", control=7)
+
+
+def test_rows_of_no_known_arm_do_not_compete():
+    frame = {"arm": ["a"] * 1000 + ["b"] * 1000 + [None], "x": np.zeros(2001, bool)}
+    frame["x"][:40] = frame["x"][1000:1070] = True
+    table = bj.PosteriorTable(bj.BernoulliModel(bj.Beta(1.0, 1.0)), by="arm").update(frame, x="x")
+    expected = np.append(bj.probability_best(bj.Beta([41, 71], [961, 931])), np.nan)
+    np.testing.assert_allclose(table.compare("arm")["probability_best"], expected)
+
+
 def test_a_hurdle_compares_its_mean_amount():
     model = bj.HurdleModel(bj.Beta(1.0, 1.0), bj.ExponentialModel(bj.Gamma(3.0, 1.0)))
     frame = {
@@ -179,7 +202,28 @@ def test_a_hurdle_compares_its_mean_amount():
     table = bj.PosteriorTable(model, by="arm").update(frame, x="spent")
     with pytest.raises(TypeError, match="key="):
         table.compare("arm")
-    assert table.compare("arm", key=KEY, draws=500)["probability_best"].tolist() == [0, 1]
+    found = table.compare("arm", control="often", key=KEY)
+    rng = np.random.default_rng(0)
+    means = (
+        rng.beta([151, 51], [51, 151], (10**5, 2))
+        * [151, 451]
+        / rng.gamma([153, 53], size=(10**5, 2))
+    )
+    assert found["probability_best"].round(3).tolist() == [0, 1]
+    assert_trees_close(found["average_upper"], np.quantile(means, 0.975, axis=0), 0.01)
+    assert found["lift"][1] == pytest.approx(np.median(means[:, 1] / means[:, 0]) - 1, rel=0.01)
+    assert found["expected_loss"][0] == pytest.approx(np.diff(means).mean(), rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_loss_that_diverges_is_not_reported_as_a_number(seed):
+    model = bj.HurdleModel(bj.Beta(1, 1), bj.LogNormalModel(bj.NormalInverseGamma(3, 0.01, 1, 1)))
+    spent = np.append(np.random.default_rng(0).lognormal(3, 1, 500), [0] * 48 + [20, 40])
+    frame = {"arm": ["many"] * 500 + ["few"] * 50, "spent": spent}
+    table = bj.PosteriorTable(model, by="arm").update(frame, x="spent")
+    many, few = table.compare("arm", key=jax.random.key(seed))["expected_loss"]
+    assert many == np.inf
+    assert few == pytest.approx(spent[:500].mean(), rel=0.15)
 
 
 def test_scores_keep_the_frame_and_give_new_keys_the_prior():

@@ -94,6 +94,11 @@ def _convert(name: str, value: Data) -> AnyArray:
             lent = jax.dlpack.from_dlpack(_compact(value))
         fits = jax.dtypes.canonicalize_dtype(lent.dtype) == lent.dtype
         return lent if fits else fetched(lent)
+    if hasattr(value, "event_shape"):
+        raise TypeError(
+            f"{name} must hold real numbers, not be a {type(value).__name__}. To observe a "
+            "distribution or a Summary, use the model's expected_statistics()."
+        )
     if np.ma.is_masked(value):
         return as_array(name, np.where(value.mask, np.nan, as_array(name, value.data)))
     try:

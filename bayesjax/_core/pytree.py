@@ -165,6 +165,10 @@ class Batched:
         probe = tuple(map(_probe, parts))
         np.broadcast_to(False, self.batch_shape)[probe]
 
+        try:
+            np.broadcast_shapes(*map(np.shape, filter(_is_positions, parts)))
+        except ValueError as error:
+            raise IndexError(f"The index arrays do not broadcast: {error}") from None
         if all(map(_is_positions, parts)):
             return _selected_by_kernel(self, parts)
 
@@ -223,7 +227,7 @@ def _as_index(part: Any) -> Any:
     if np.ndim(part) == 0:
         return part
     array = np.asarray(fetched(part) if isinstance(part, Array) else part)
-    return array if array.size else array.astype(int)
+    return array.astype(array.dtype.newbyteorder("=") if array.size else int, copy=False)
 
 
 @jit
@@ -236,11 +240,11 @@ def _probe(part: Any) -> Any:
     """What stands for an index on the host: of an array of positions, its most extreme entry."""
     if is_traced(part):
         return 0
-    if not (_is_positions(part) and np.size(part) > 1) and not is_resident(part):
+    if not (_is_positions(part) and np.ndim(part) and part.size) and not is_resident(part):
         return part
     with jax.core.eval_context():
         low, high = map(int, fetched((part.min(initial=0), part.max(initial=0))))
-    return high if high >= -low else low
+    return min(high, 2**62) if high >= -low else low
 
 
 def _show(value: Any) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import jax
+
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
@@ -22,5 +24,11 @@ def in_threads(function: Callable[[Part], Result], parts: Sequence[Part]) -> lis
     """`function` of each part, in order."""
     if len(parts) < 2:
         return list(map(function, parts))
+    wide, device = jax.enable_x64.value, jax.default_device.value
+
+    def with_callers_settings(part: Part) -> Result:
+        with jax.enable_x64(wide), jax.default_device(device):  # each thread has its own
+            return function(part)
+
     with ThreadPoolExecutor(useful_threads()) as pool:
-        return list(pool.map(function, parts))
+        return list(pool.map(with_callers_settings, parts))

@@ -29,8 +29,10 @@ def choose_method(
     names = [name for name, available in offered.items() if available]
     if not names:
         raise ValueError(
-            "A Summary says too little here. Scalar normal likelihoods need its variance. Its mean "
-            "alone serves Bernoulli and exponential ones, and the conjugate models of counts."
+            "A Summary says too little here. With its variance it serves scalar normal "
+            "likelihoods, and its mean alone serves Bernoulli and exponential ones and the "
+            "conjugate models of counts. Any other needs a whole distribution. For log-normal "
+            "data, a Summary of their logarithms serves a normal model."
         )
     wanted = wanted or ("monte_carlo" if key is not None else None)
     if wanted is None and names[0] == "monte_carlo":

@@ -38,7 +38,7 @@ class Summary(Batched):
 
     Args:
         mean: their mean.
-        variance: their variance, which normal likelihoods need.
+        variance: their variance, the square of a published SD, which normal likelihoods need.
         ddof: 1 if the variance was divided by count − 1, as pandas does, or 0 if by count, as
             NumPy does. It is required with a variance.
 

@@ -17,7 +17,10 @@ MAX_VALUES = 2**27
 """The most points, times the size of the batch, that one expectation may hold."""
 
 OUTSIDE = "has mass outside the likelihood's support"
-INFINITE = "lacks a finite moment that the likelihood needs"
+INFINITE = (
+    "lacks a finite moment that the likelihood needs: one is infinite or NaN. To leave it out, "
+    "give it count=0"
+)
 USE_MONTE_CARLO = "Raise points=, or ask for Monte Carlo."
 
 

@@ -10,7 +10,7 @@ from jax import Array
 from bayesjax._core.arrays import element, is_traced
 from bayesjax._core.devices import is_set
 from bayesjax._core.kernels import jit
-from bayesjax.families import Dirichlet, Gamma, NormalInverseGamma
+from bayesjax.families import Dirichlet, Gamma, HurdleBelief, NormalInverseGamma
 from bayesjax.laws import Continuous, Density, Located
 from bayesjax.models import Model
 
@@ -18,13 +18,20 @@ from bayesjax.models import Model
 def checked_arms(belief: Density) -> Continuous:
     """The arms. A NaN one raises, or if traced makes every arm of its experiment NaN."""
     if not isinstance(belief, Continuous | Dirichlet | NormalInverseGamma):
+        name = type(belief).__name__
         if isinstance(belief, Density):
+            draws = "model.sample_mean()" if isinstance(belief, HurdleBelief) else "belief.sample()"
             raise TypeError(
-                f"{type(belief).__name__} arms cannot be compared exactly. Compare the draws of "
-                "belief.sample() instead."
+                f"{name} arms cannot be compared exactly. Compare the draws of {draws}, as "
+                "PosteriorTable.compare does when given key=."
+            )
+        if isinstance(belief, Array | np.ndarray):
+            raise TypeError(
+                "belief must be a belief, not an array. From draws with the arms on their last "
+                "axis, P(arm k is best) is (draws.argmax(-1) == k).mean(0)."
             )
         remedy = " Pass the model's .belief." if isinstance(belief, Model) else ""
-        raise TypeError(f"belief must be a belief, not {type(belief).__name__}.{remedy}")
+        raise TypeError(f"belief must be a belief, not {name}.{remedy}")
     require_arms("belief", belief.batch_shape + belief.event_shape)
     arms, valid = _arms(belief)
     if not is_traced(valid) and not is_set(valid):

@@ -35,6 +35,11 @@ def lift(belief: Density, control: int = 0, treatment: int = 1, *, relative: boo
     arms = checked_arms(belief)
     count = arms.batch_shape[-1]
     for name, index in {"control": control, "treatment": treatment}.items():
+        if isinstance(index, str):
+            raise TypeError(
+                f"{name} must be an arm's position on the last axis, not {index!r}. For named "
+                "arms, use PosteriorTable.compare(arm, control=…)."
+            )
         if not -count <= operator.index(index) < count:
             raise IndexError(f"{name} = {index} is out of range for {count} arms.")
     if control % count == treatment % count:

@@ -90,10 +90,12 @@ _COUNTERPARTS: tuple[Any, ...] = (
 
 
 def to_numpyro(belief: laws.Density) -> dist.Distribution:
-    """The NumPyro distribution that equals `belief`."""
+    """The NumPyro distribution that equals `belief`. One NaN element does not stop the rest."""
     for counterpart in _COUNTERPARTS:
         if isinstance(belief, counterpart.source):
-            return counterpart(*vars(belief).values())
+            return counterpart(*vars(belief).values(), validate_args=False)
     if isinstance(belief, families.MultivariateNormal):
-        return dist.MultivariateNormal(belief.loc, scale_tril=root_of(belief.covariance).mT)
+        return dist.MultivariateNormal(
+            belief.loc, scale_tril=root_of(belief.covariance).mT, validate_args=False
+        )
     return Belief(belief)

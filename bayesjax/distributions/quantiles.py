@@ -23,6 +23,11 @@ from bayesjax._core.checks import (
 )
 from bayesjax._core.pytree import Batched, field
 
+_WITHOUT_ENDS = (
+    "Without them, observe a distribution that has your quantiles, such as "
+    "Normal.from_interval(first_quartile, third_quartile, mass=0.5)."
+)
+
 
 class _Knots(Batched):
     levels: Array = field(event_ndim=1)
@@ -63,7 +68,7 @@ class Quantiles(dist.Distribution):
             ("values", values, _rises(values), "in order"),
         ]:
             if not is_traced(holds):
-                require(holds, name, array, requirement)
+                require(holds, name, array, requirement, _WITHOUT_ENDS if holds is spans else "")
             valid &= jnp.broadcast_to(holds, shape).all(-1)
         self.levels = jnp.broadcast_to(levels, shape)
         self.values = spoil(jnp.broadcast_to(values, shape), ~valid)

@@ -95,7 +95,7 @@ class Beta(SimplexFamily, Continuous):
         above, below = (jnp.maximum(count - 1, 0) for count in self._concentrations)
         # Beta(1, ½) only rises, though neither hyperparameter is above 1.
         lone = ((self.alpha >= 1) != (self.beta >= 1)) & (above + below == 0)
-        return jnp.where(lone, self.alpha >= 1, above / (above + below))
+        return jnp.where(lone, self.alpha >= 1, above / jnp.where(lone, 1, above + below))
 
     def sample_logit(self, key: Array, sample_shape: int | Sequence[int] = ()) -> Array:
         """log(θ / (1 − θ)) for `sample`'s draws, which keeps its digits near both 0 and 1."""

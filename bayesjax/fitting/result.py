@@ -144,7 +144,7 @@ def reported(result: FitResult, has_data: Any, allow_failure: bool) -> FitResult
         return result
     anyway = "allow_failure=True returns the result anyway, with its flags."
     if not allow_failure:
-        if (where := _where(~fetched(has_data))) is not None:
+        if (where := _where(np.logical_not(fetched(has_data)))) is not None:
             raise ValueError(
                 f"Every group is empty{where}, so there are no data to fit a prior to. {anyway}"
             )

@@ -52,9 +52,11 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
 
     def _require_family(self, belief: Belief) -> None:
         if not isinstance(getattr(belief, "unmixed", None), self.family):
+            found = type(getattr(belief, "unmixed", belief))
+            owner = "NumPyro's " if found.__module__.startswith("numpyro") else ""
             raise TypeError(
-                f"The belief of a {type(self).__name__} must be a {self.family.__name__}, or a "
-                f"Mixture of them, not {type(getattr(belief, 'unmixed', belief)).__name__}."
+                f"The belief of a {type(self).__name__} must be a {'bayesjax.' if owner else ''}"
+                f"{self.family.__name__}, or a Mixture of them, not {owner}{found.__name__}."
             )
 
     def _assign_with(self, belief: Belief, **constants: Data) -> None:
@@ -287,7 +289,8 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         if type(stats) is not expected:
             raise TypeError(
                 f"A {type(self).__name__} takes {expected.__name__}, not {type(stats).__name__}. "
-                "Compute them with this model's statistics(); condition() takes raw data."
+                "Compute them with this model's statistics() from rows, or expected_statistics() "
+                "from a Summary or a distribution; condition() takes raw data."
             )
         width = self.schema.width
         if width is not None and (width,) not in stats.layout.values():

@@ -79,7 +79,11 @@ class HurdleModel(Model[HurdleBelief, Any]):
     family = HurdleBelief
 
     def __init__(self, probability: Beta, amounts: Model) -> None:
-        BernoulliModel(probability)
+        if not isinstance(getattr(probability, "unmixed", None), Beta):
+            raise TypeError(
+                "probability must be a Beta, or a Mixture of them, not "
+                f"{type(probability).__name__}."
+            )
         support = amounts.schema.columns["x"] if isinstance(amounts, Model) else None
         if (
             isinstance(amounts, HurdleModel)

@@ -75,6 +75,15 @@ class _GroupDraws(Request):
                 "numpyro.handlers.substitute(model, params)."
             )
 
+    def postprocess_message(self, msg: dict[str, Any]) -> None:
+        if msg["type"] == "sample" and not msg["is_observed"]:
+            found, wanted = np.shape(msg["value"]), msg["fn"].shape(msg["kwargs"]["sample_shape"])
+            if len(found) > len(wanted):
+                raise ValueError(
+                    f"A draw of {msg['name']!r} has shape {found}, not {wanted}. samples needs one "
+                    "axis of draws, so leave out group_by_chain=True."
+                )
+
 
 def draw_groups(
     key: Array, model: Callable[..., Any], samples: dict[str, Array], /, *args: Any, **kwargs: Any
@@ -84,7 +93,8 @@ def draw_groups(
     Args:
         key: a JAX random key.
         model: the NumPyro model, which is called with `args` and `kwargs`.
-        samples: the hyperparameters, with draws on the first axis, as `get_samples()` gives them.
+        samples: the hyperparameters, with draws on the first axis, as `get_samples()` gives them
+            without `group_by_chain`.
 
     Returns:
         For each `marginalize` site, draws of shape `(samples, *groups)`.

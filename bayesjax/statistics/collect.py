@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
-from bayesjax._core.arrays import is_traced
+from bayesjax._core.arrays import is_known, is_traced
 from bayesjax._core.checks import pad_axes
 from bayesjax._core.devices import is_resident, is_set, mesh_of, on_each_device, splitting_mesh
 from bayesjax._core.kernels import jit_with
@@ -41,29 +41,46 @@ def collect(rows: Rows, then: Callable[[Any, Any], Any] | None = None, model: An
     Raises:
         ValueError: if a row that is not traced breaks a rule.
     """
-    plan, axes, count = rows.plan, rows.axes, None
-    columns: dict[str, Any] = rows.columns
-    if plan.pooled and not (plan.traced or is_resident(columns) or _is_wide(rows)):
-        columns, axes = stacked({k: np.asarray(c) for k, c in columns.items()}, axes), (0,)
-        if len(columns["x"]) * row_width(columns) > _SMALL and columns["x"].size:
-            return _stream(rows, columns)(then, model)
-        columns, count = _padded(columns), np.int32(len(columns["x"]))
-    elif columns["x"].size >= _WORTH_LENDING and not plan.traced and not is_resident(columns):
-        columns = {name: _lend(column) for name, column in columns.items()}
+    plan, columns = rows.plan, rows.columns
+    if plan.traced or is_resident(columns):
+        return _in_one_kernel(rows, rows.axes, then, model, columns)
+    if not plan.pooled:
+        return _in_one_kernel(rows, (), then, model, _lent(columns))
+    if max(column.size for column in columns.values()) <= _SMALL or not columns["x"].size:
+        host = _on_host(rows)
+        return _in_one_kernel(rows, (0,), then, model, _padded(host), np.int32(len(host["x"])))
+    # Many known rows are reduced now, even if a caller's jit is tracing.
+    if then is not None and not is_known(model):
+        return then(model, collect(rows))
+    with jax.core.eval_context(), contextlib.suppress(BadRowError):
+        if _is_wide(rows):
+            return _in_one_kernel(rows, rows.axes, then, model, _lent(columns))
+        return stream(plan, _on_host(rows), then, model)
+    rows.check()
+    raise ValueError("The data changed while they were being read.")
 
-    result, clean = _reduce(plan, axes, then, model, columns, count)
-    if plan.traced or is_traced(clean) or not _await(clean):
+
+def _on_host(rows: Rows) -> dict[str, np.ndarray]:
+    return stacked({name: np.asarray(column) for name, column in rows.columns.items()}, rows.axes)
+
+
+def _in_one_kernel(
+    rows: Rows, axes: tuple[int, ...], then: Any, model: Any, columns: Any, count: Any = None
+) -> Any:
+    result, clean = _reduce(rows.plan, axes, then, model, columns, count)
+    if rows.plan.traced or is_traced(clean) or not _await(clean):
         rows.check()
     return result
 
 
 def _is_wide(rows: Rows) -> bool:
-    """Whether the data are a large batch whose rows are few, or not on its first axes."""
+    """Whether the data are a large batch of short series, which chunks of rows would not suit."""
     x = rows.columns["x"]
     if rows.plan.num_groups is not None or x.size < _WORTH_LENDING:
         return False
+    length = math.prod(x.shape[axis] for axis in rows.axes)
     leading = rows.axes == tuple(range(len(rows.axes)))
-    return not leading or math.prod(x.shape[: len(rows.axes)]) <= _FEW_ROWS
+    return length <= _FEW_ROWS or (not leading and length**2 <= x.size)
 
 
 def _await(flag: Any) -> bool:
@@ -74,17 +91,13 @@ def _await(flag: Any) -> bool:
     return is_set(flag)
 
 
-def _stream(rows: Rows, columns: dict[str, np.ndarray]) -> Callable[[Any, Any], Any]:
-    # The rows are known, so they are reduced now even if a caller's jit is tracing.
-    with jax.core.eval_context(), contextlib.suppress(BadRowError):
-        return stream(rows.plan, columns)
-    rows.check()
-    raise ValueError("The data changed while they were being read.")
+def _lent(columns: dict[str, Any]) -> dict[str, Any]:
+    def lent(column: Any) -> Any:
+        lendable = isinstance(column, np.ndarray) and column.ndim
+        return Window.over(column, len(column)) if lendable else column
 
-
-def _lend(column: Any) -> Any:
-    lendable = isinstance(column, np.ndarray) and column.ndim
-    return Window.over(column, len(column)) if lendable else column
+    small = columns["x"].size < _WORTH_LENDING
+    return columns if small else {name: lent(column) for name, column in columns.items()}
 
 
 def _padded(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -5,7 +5,6 @@ need one.
 """
 
 import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -50,16 +49,16 @@ class _Lanes(NamedTuple):
     used: int
 
 
-def stream(plan: Plan, columns: dict[str, np.ndarray]) -> Callable[[Any, Any], Any]:
-    """Reads `columns`, whose first axis is rows. The result takes the rest of `collect`'s call."""
+def stream(plan: Plan, columns: dict[str, np.ndarray], then: Any, model: Any) -> Any:
+    """`collect`, for columns whose first axis is rows."""
     kind = plan.schema.statistics
     width = plan.schema.width if issubclass(kind, Comoments) else None
     chunks = Chunks(columns, runs_of(columns, plan.num_groups, width or 1))
     first = Kernel(plan, kind.sweeps[0], chunks.block_rows, chunks.run)
     if not issubclass(kind, Moments):
-        return functools.partial(_finish, first, _sweep(first, chunks))
+        return _finish(first, _sweep(first, chunks), then, model)
     moments = _moments(first, chunks, kind.centred_near(_glance(plan, columns)))
-    return lambda then, model: moments if then is None else then(model, moments)
+    return moments if then is None else then(model, moments)
 
 
 def _moments(kernel: Kernel, chunks: Chunks, guess: Moments) -> Moments:

@@ -1,24 +1,40 @@
 """Compares the arms within each segment of a table, however many each one has."""
 
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from bayesjax._core.devices import fetched
 from bayesjax._core.kernels import jit_with
-from bayesjax.decisions import expected_loss, probability_best
+from bayesjax.decisions import expected_loss, lift, probability_best
 from bayesjax.families import NormalInverseGamma
-from bayesjax.frames import Labels
+from bayesjax.frames import Frame, Labels
 from bayesjax.laws import Circular, Continuous
 from bayesjax.models import HurdleModel, Model
 from bayesjax.tables.keys import Keys
 from bayesjax.tables.pieces import in_pieces, rows_of
 from bayesjax.tables.reports import Columns, posterior_of
 
-_DRAWS_AT_ONCE = 100
+_ENDS = ("", "_lower", "_upper")
+
+
+class Question(NamedTuple):
+    """The options of `PosteriorTable.compare`."""
+
+    arm: str
+    control: Any
+    minimize: bool
+    mass: float
+    key: Array | None
+    draws: int
+
+    @property
+    def levels(self) -> np.ndarray:
+        """Of the median, then of the interval."""
+        return np.array([1, 1 - self.mass, 1 + self.mass]) / 2
 
 
 def require_comparable(model: Model, key: Array | None) -> None:
@@ -35,47 +51,90 @@ def require_comparable(model: Model, key: Array | None) -> None:
         )
 
 
-def compared(
-    model: Model,
-    stats: Any,
-    segments: list[Labels],
-    rows: int,
-    minimize: bool,
-    key: Array | None,
-    draws: int,
-) -> Columns:
-    """P(best) and the expected loss of each key, among those that share its `segments`."""
-    ids = Keys([""] * len(segments)).add(segments) if segments else np.zeros(rows, int)
-    sizes, order, calls = np.bincount(ids), ids.argsort(stable=True), itertools.count()
-    best, loss = np.ones(rows), np.zeros(rows)
+def compared(model: Model, stats: Any, keys: dict[str, Labels], question: Question) -> Columns:
+    """How each key fares among the arms of its segment. A null is no arm, and gets NaN."""
+    arms = keys[question.arm]
+    real = arms.by_row(np.ones(len(arms.values), bool), False)
+    others = [column for name, column in keys.items() if name != question.arm]
+    segments = Keys([""] * len(others)).add(others) if others else np.zeros(len(real), int)
+    is_control = _controls(arms, question) if question.control is not None else ~real
+    # Each segment's arms lie together, its control first.
+    order = np.lexsort([~is_control, segments])
+    order = order[real[order]]
+    sizes, calls = np.bincount(segments[order]), itertools.count()
 
-    def compare(piece: tuple[Any, np.ndarray]) -> tuple[Array, Array]:
+    def compare(piece: tuple[Any, np.ndarray]) -> np.ndarray:
         posterior = posterior_of(model, piece[0], piece[1].shape)
-        if key is not None:
-            return _by_draws(
-                posterior,
-                jax.random.fold_in(key, next(calls)),
-                minimize,
-                -(-draws // _DRAWS_AT_ONCE),
-            )
-        belief = posterior.belief
-        return probability_best(belief, minimize=minimize), expected_loss(belief, minimize=minimize)
+        if question.key is None:
+            return _exactly(posterior.belief, question)
+        return _by_draws(posterior, jax.random.fold_in(question.key, next(calls)), question)
 
-    for arms in np.unique(sizes[sizes > 1]):
-        members = order[sizes[ids[order]] == arms].reshape(-1, arms)
-        best[members], loss[members] = in_pieces(compare, (rows_of(stats, members), members))
-    return {"probability_best": best, "expected_loss": loss}
+    names = ["probability_best", "expected_loss"]
+    lifts = [] if question.control is None else [f"lift{end}" for end in _ENDS]
+    averages = [f"average{end}" for end in _ENDS] if isinstance(model, HurdleModel) else []
+    found = np.full((len(real), len(names + lifts + averages)), np.nan)
+    for count in np.unique(sizes[sizes > 0]):
+        members = order[sizes[segments[order]] == count].reshape(-1, count)
+        cost = 1 if question.key is None else question.draws
+        found[members] = in_pieces(compare, (rows_of(stats, members), members), cost)
+        found[members[~is_control[members[:, 0]]], 2 : 2 + len(lifts)] = np.nan
+    return dict(zip(names + lifts + averages, found.T.copy(), strict=True))
 
 
-@jit_with(static=(2, 3))
-def _by_draws(model: Any, key: Array, minimize: bool, rounds: int) -> tuple[Array, Array]:
-    def add(totals: Array, own: Array) -> tuple[Array, None]:
-        sample = model.sample_mean if isinstance(model, HurdleModel) else model.belief.sample
-        merit = jax.tree.leaves(sample(own, _DRAWS_AT_ONCE))[0] * (-1.0 if minimize else 1.0)
-        top = merit.max(-1, keepdims=True)
-        wins = merit == top
-        each = wins / wins.sum(-1, keepdims=True), jnp.where(wins, 0, top - merit)
-        return totals + jnp.stack(each).mean(1), None
+def _controls(arms: Labels, question: Question) -> np.ndarray:
+    known = Keys([question.arm])
+    ids = known.add([arms])
+    (control,) = known.find(known.read(Frame({question.arm: [question.control]})))
+    if control < 0:
+        raise ValueError(
+            f"control = {question.control!r} is not among the arms in column {question.arm!r}, "
+            f"such as {arms.to_list()[:10]}."
+        )
+    return ids == control
 
-    totals, _ = lax.scan(add, jnp.zeros((2, *model.batch_shape)), jax.random.split(key, rounds))
-    return totals[0] / rounds, totals[1] / rounds
+
+def _exactly(belief: Any, question: Question) -> np.ndarray:
+    """For each segment and arm, the columns of `compared`."""
+    segments, arms = belief.batch_shape
+    found = np.zeros((segments, arms, 2 if question.control is None else 2 + len(_ENDS)))
+    if arms == 1:
+        found[..., 0] = 1
+        return found
+    for column, function in enumerate((probability_best, expected_loss)):
+        found[..., column] = fetched(function(belief, minimize=question.minimize))
+    for arm in range(1, arms) if question.control is not None else ():
+        found[:, arm, 2:] = fetched(lift(belief, 0, arm).quantile(question.levels[:, None])).T
+    return found
+
+
+def _by_draws(posterior: Model, key: Array, question: Question) -> np.ndarray:
+    """`_exactly`, estimated from draws, with the averages of a hurdle."""
+    values = fetched(_draws(posterior, key, question.draws))
+    merit = -values if question.minimize else values
+    with np.errstate(all="ignore"):  # a vague belief's draws overflow
+        top = merit.max(1, keepdims=True)
+        wins, base = merit == top, values[:, :1]
+        columns = [
+            (wins / wins.sum(1, keepdims=True)).mean(2),
+            _mean_shortfall(np.where(wins, 0, top - merit), np.median(abs(top), 2)),
+        ]
+        spreads = [values] if isinstance(posterior, HurdleModel) else []
+        if question.control is not None:
+            spreads.insert(0, np.where(values == base, 0, values / abs(base) - np.sign(base)))
+    for draws in spreads:
+        columns.extend(np.quantile(draws, question.levels, 2, method="inverted_cdf"))
+    return np.stack(columns, -1)
+
+
+def _mean_shortfall(shortfalls: np.ndarray, typical: np.ndarray) -> np.ndarray:
+    """It is ∞ where one draw holds much of a sizeable total, which shows a mean that diverges."""
+    mean, largest = shortfalls.mean(2), shortfalls.max(2) / shortfalls.shape[2]
+    share = min(0.5, 10 / shortfalls.shape[2] ** 0.5)
+    return np.where((largest > share * mean) & (largest > 0.01 * typical), np.inf, mean)
+
+
+@jit_with(static=(2,))
+def _draws(model: Any, key: Array, count: int) -> Array:
+    """Of the number that is compared, on a last axis."""
+    sample = model.sample_mean if isinstance(model, HurdleModel) else model.belief.sample
+    return jax.tree.leaves(sample(key, count))[0].transpose(1, 2, 0)

@@ -14,12 +14,15 @@ _PIECES_BEFORE_LONGER = 8
 _MAX_VALUES = 2**20
 
 
-def in_pieces(function: Callable[[Any], Any], tree: Any) -> Any:
-    """`function(tree)` in NumPy arrays, for a function of each row alone. There must be a row."""
+def in_pieces(function: Callable[[Any], Any], tree: Any, cost: int = 1) -> Any:
+    """`function(tree)` in NumPy arrays, for a function of each row alone. There must be a row.
+
+    `cost` is how many values the function makes of each one that it is given.
+    """
     leaves = jax.tree.leaves(tree)
     rows, width = len(leaves[0]), max(leaf[0].size for leaf in leaves)
     length = next((n for n in _LENGTHS if rows <= n * _PIECES_BEFORE_LONGER), _LENGTHS[-1])
-    length = min(length, 1 << (_MAX_VALUES // width).bit_length())
+    length = min(length, 1 << (_MAX_VALUES // (width * cost)).bit_length())
     results = map(function, pieces(tree, rows, length, "edge"))
     whole, ahead = None, next(results)
     for start in range(0, rows, length):

@@ -19,9 +19,17 @@ from bayesjax._core.checks import (
 )
 from bayesjax._core.progress import progress_bar
 from bayesjax.fitting import BoundaryWarning, fit
-from bayesjax.frames import Frame, Source, built_frame, column_names, frames_of, naming_sources
+from bayesjax.frames import (
+    Frame,
+    Labels,
+    Source,
+    built_frame,
+    column_names,
+    frames_of,
+    naming_sources,
+)
 from bayesjax.models import Model
-from bayesjax.tables.comparison import compared, require_comparable
+from bayesjax.tables.comparison import Question, compared, require_comparable
 from bayesjax.tables.display import Preview, printable, shown_positions
 from bayesjax.tables.keys import Keys
 from bayesjax.tables.ledger import Ledger, Sums
@@ -300,6 +308,7 @@ class PosteriorTable:
         self,
         arm: str,
         *,
+        control: Any = None,
         minimize: bool = False,
         mass: float = 0.95,
         key: Array | None = None,
@@ -309,28 +318,22 @@ class PosteriorTable:
 
         Args:
             arm: the key column that names the arm. The other key columns name the segment.
+            control: the arm to measure the others against. It adds the median of each one's
+                relative `lift`, with `lift_lower` and `lift_upper`.
             minimize: whether the smallest parameter is best.
             mass: of the intervals.
             key: a JAX random key, to compare by draws where there is no exact answer. A hurdle
-                then compares its mean amount, zeros included.
+                then compares the mean of x, zeros included, and reports it as `average`.
             draws: how many to take.
         """
         if arm not in self.by:
             raise ValueError(f"arm must be one of the key columns {self.by}, not {arm!r}.")
         require_comparable(self.model, key)
         key, (draws,) = None if key is None else checked_key(key), checked_shape("draws", [draws])
-        labels = dict(zip(self.by, self._ledger.keys.labels(), strict=True))
-        segments = [column for name, column in labels.items() if name != arm]
-        found = compared(
-            self.model,
-            self._ledger.sums.stats,
-            segments,
-            len(self),
-            bool(minimize),
-            key,
-            max(draws, 1),
-        )
-        return self._frame(self._described(slice(None), _number("mass", mass, PROBABILITY)) | found)
+        mass = _number("mass", mass, PROBABILITY)
+        question = Question(arm, control, bool(minimize), mass, key, max(draws, 1))
+        found = compared(self.model, self._ledger.sums.stats, self._labels(), question)
+        return self._frame(self._described(slice(None), mass) | found)
 
     def score(self, data: Any, x: Source | None = None, **columns: Source) -> Any:
         """The frame `data`, with the `prediction` (the predictive mean) for each row.
@@ -354,16 +357,19 @@ class PosteriorTable:
 
     def _frame(self, numbers: Columns) -> Any:
         _require_unused(self.by, numbers)
-        labels = dict(zip(self.by, self._ledger.keys.labels(), strict=True))
-        return built_frame(self._library, labels, numbers)
+        return built_frame(self._library, self._labels(), numbers)
+
+    def _labels(self, positions: np.ndarray | None = None) -> dict[str, Labels]:
+        return dict(zip(self.by, self._ledger.keys.labels(positions), strict=True))
 
     def _preview(self) -> Preview:
         if self._held is None:
             return Preview("PosteriorTable, consumed by update_in_place", [[]])
         positions = shown_positions(len(self))
         title = f"PosteriorTable of {len(self):,} keys, with prior {printable(self.model)}"
-        keys = dict(zip(self.by, self._ledger.keys.labels(positions), strict=True))
-        return Preview.of(title, len(self), keys, self._described(positions, None))
+        return Preview.of(
+            title, len(self), self._labels(positions), self._described(positions, None)
+        )
 
     def __repr__(self) -> str:
         return self._preview().text()
