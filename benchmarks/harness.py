@@ -70,7 +70,7 @@ def peak_megabytes(call: Call) -> float:
     Path("/proc/self/clear_refs").write_text("5")
     before = peak()
     jax.block_until_ready(call())
-    return (peak() - before) * 1024 / 1e6
+    return max(0, peak() - before) * 1024 / 1e6
 
 
 def run(job: Job, budget: float, rounds: int = 5) -> Timing:
