@@ -3,9 +3,9 @@ VENV ?= .venv
 # Further requirements for a new environment, such as PINS='jax==0.10.0'.
 PINS ?=
 EXAMPLES = ab_test bandit change_points coin daily_job delay_network new_york two_tables stock_order flights_hierarchy gallery
-CORE_TESTS = devices docs evidence_accuracy multivariate pytree special statistics
+CORE_TESTS = devices docs evidence_accuracy frames multivariate pytree special statistics
 
-.PHONY: demo examples test test-core test-gpu lint docs bench bench-gpu
+.PHONY: demo examples test test-slow test-core test-gpu lint docs bench bench-matrix bench-gpu
 
 demo: $(VENV)/installed-examples
 	$(VENV)/bin/python -m examples.flights
@@ -15,7 +15,11 @@ examples: $(VENV)/installed-examples
 	set -e; for name in $(EXAMPLES); do $(VENV)/bin/python -m examples.$$name; done
 
 test: $(VENV)/installed-test
-	$(VENV)/bin/python -m pytest -q -n auto
+	$(VENV)/bin/python -m pytest -q -n auto -m "not slow"
+
+# The rest: sweeps over every model, long samplers and clusters.
+test-slow: $(VENV)/installed-test
+	$(VENV)/bin/python -m pytest -q -n auto -m slow
 
 # The part that leans most on JAX's and NumPyro's own behaviour, for checking another version.
 test-core: $(VENV)/installed-test
@@ -40,6 +44,9 @@ docs: $(VENV)/installed-docs
 
 bench: $(VENV)/installed-benchmarks
 	$(VENV)/bin/python -m benchmarks
+
+bench-matrix: $(VENV)/installed-benchmarks
+	$(VENV)/bin/python -m benchmarks.matrix
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)

@@ -19,6 +19,14 @@ def pytest_configure(config):
         settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The cases that a `slow` mark lists in `but` stay in `make test`."""
+    for item in items:
+        case = item.callspec.id if hasattr(item, "callspec") else None
+        item.own_markers = [m for m in item.own_markers if case not in m.kwargs.get("but", ())]
+
+
 @pytest.fixture
 def numpyro_broadcasting():
     """NumPyro's own densities broadcast across ranks."""

@@ -48,6 +48,7 @@ for statistics in (merged, jax.tree.map(spread, counts)):
 """
 
 
+@pytest.mark.slow
 def test_two_jax_processes():
     address = free_address()
     options = {"cwd": Path(__file__).parents[1], "stderr": subprocess.PIPE, "text": True}
@@ -73,6 +74,7 @@ def dying_once(part, marker, partition_info=None):
     return part
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
 )

@@ -17,6 +17,7 @@ def compilations(caplog):
         yield lambda: sum("Finished XLA compilation" in message for message in caplog.messages)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["bernoulli", "multinomial", "poisson", "normal mean, row scales"])
 @pytest.mark.parametrize("grouped", [True, False])
 def test_a_hundred_batch_lengths(compilations, name, grouped):
@@ -29,6 +30,7 @@ def test_a_hundred_batch_lengths(compilations, name, grouped):
     assert 0 < compilations() <= 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "groups"), [("normal", 1000), ("bernoulli", 300_000)])
 def test_a_chain_of_updates_from_tiny_to_huge_batches(compilations, name, groups):
     rng, posterior = np.random.default_rng(0), CASES[name].model
@@ -39,6 +41,7 @@ def test_a_chain_of_updates_from_tiny_to_huge_batches(compilations, name, groups
     assert 0 < compilations() <= 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "groups"), [("binomial", 60), ("poisson", 130_000), ("normal", 1000)]
 )

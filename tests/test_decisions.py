@@ -41,6 +41,7 @@ ARMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "minimize"), [(name, False) for name in ARMS] + [("beta", True), ("student", True)]
 )
@@ -52,11 +53,13 @@ def test_arms_of_very_different_widths_match_quadrature(name, minimize):
     assert_trees_close(bj.expected_loss(arms, minimize=minimize), loss, 1e-7)
 
 
+@pytest.mark.slow
 def test_published_two_arm_values():
     best = bj.probability_best(bj.Beta([[51, 68], [8503, 8280]], [[951, 934], [36199, 37211]]))
     assert best[:, 1].tolist() == pytest.approx([0.946829541172, 7.773386646e-4], abs=1e-11)
 
 
+@pytest.mark.slow
 def test_closed_forms_over_the_whole_range():
     """P(G₁ / r₁ > G₂ / r₂) is a Beta's cdf, and exponential arms race in closed form."""
     rng = np.random.default_rng(0)
@@ -73,12 +76,14 @@ def test_closed_forms_over_the_whole_range():
     assert_trees_close(bj.expected_loss(race, minimize=True), 1 / rate - 1 / total, 1e-8)
 
 
+@pytest.mark.slow
 def test_a_needle_far_behind_the_leader_is_found():
     loc = -np.linspace(2, 6, 50)
     best = bj.probability_best(bj.Normal(np.stack([0 * loc, loc], 1), [1, 1e-9]))
     assert_trees_close(best[:, 1], special.ndtr(loc), 0, 1e-8)
 
 
+@pytest.mark.slow
 def test_tiny_concentrations_that_underflow():
     """The largest of Beta(aₖ, 1) arms is arm k with probability aₖ / Σa."""
     a = np.array([0.01, 0.02, 0.001, 0.004])
@@ -127,6 +132,7 @@ def test_joint_families():
     assert_trees_close(bj.probability_best(joint), bj.probability_best(joint.marginal("loc")))
 
 
+@pytest.mark.slow
 def test_lift_matches_closed_forms():
     p = np.array([[0.001, 0.025, 0.5, 0.975]]).T
     a, rate = np.array([[40, 55], [0.5, 2], [1e8, 3]]), np.array([[9, 10], [1, 1], [1e8, 2]])
@@ -140,6 +146,7 @@ def test_lift_matches_closed_forms():
     assert jax.grad(difference.cdf)(2.0) == pytest.approx(stats.norm(1, 5).pdf(2), 1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("relative", [True, False])
 @pytest.mark.parametrize(
     ("kind", "frozen", "control", "treatment"),
@@ -162,6 +169,7 @@ def test_lift_tails_match_quadrature(kind, frozen, control, treatment, relative)
     assert_trees_close(gain.sf(values), exact, 0, 1e-8)
 
 
+@pytest.mark.slow
 def test_thompson_sampling_follows_the_probabilities():
     arms = bj.Normal([0.0, 0.5, 1.0, -1.0], [1.0, 0.2, 1.0, 3.0])
     many = arms.expand((40_000, 4))
@@ -175,6 +183,7 @@ def test_thompson_sampling_follows_the_probabilities():
         bj.thompson_sample(KEY, arms, k=5)
 
 
+@pytest.mark.slow
 @every_layout
 def test_the_bayes_factor_compares_separate_with_pooled_rows(case):
     model, rows = case.model, case.rows(12)
@@ -198,6 +207,7 @@ def test_the_bayes_factor_of_a_batch_has_its_closed_form():
         bj.log_bayes_factor(model, jax.jit(counts.scale)(np.array([[1, -1], [1, 1]])))
 
 
+@pytest.mark.slow
 def test_a_nan_arm_raises_or_if_traced_spoils_its_experiment():
     arms = jax.jit(bj.Normal)(np.zeros((2, 3)), np.array([[1, 1, 1], [1, 1, -1.0]]))
     for call in (bj.probability_best, bj.expected_loss, lambda arms: bj.lift(arms).sf(0.0)):
@@ -222,6 +232,7 @@ def test_bad_arms_are_named():
         bj.lift(bj.Beta([1, 1], 1), 1, -1)
 
 
+@pytest.mark.slow
 def test_lifts_at_tiny_concentrations_and_in_deep_tails():
     """Each has a closed form: a power law, a normal, two Cauchys, and a ratio of normals."""
     p = np.array([0.005, 0.025, 0.4, 1e-3])
@@ -239,6 +250,7 @@ def test_lifts_at_tiny_concentrations_and_in_deep_tails():
     assert_trees_close(bj.lift(bj.Normal([1.0, 2.0], 1.0)).sf(gain), spike, 1e-5)
 
 
+@pytest.mark.slow
 def test_identical_arms_at_a_boundary_have_a_symmetric_difference():
     a = np.array([[1e-10], [4e-4], [0.01], [3.0]]) * np.ones(2)
     lower, upper = bj.lift(bj.Beta(a, 1e9), relative=False).interval()
@@ -250,6 +262,7 @@ def test_a_distant_first_arm_does_not_blur_the_others():
     assert bj.thompson_sample(KEY, bj.Normal([-1e17, 0, 1, -1], 0.01)) == 2
 
 
+@pytest.mark.slow
 def test_gradients_of_the_decisions():
     def both(loc):
         arms = bj.Normal(loc, np.array([3.0, 4.0]))

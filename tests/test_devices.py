@@ -55,6 +55,7 @@ def collectives(function, *arguments):
     )
 
 
+@pytest.mark.slow
 @every_layout
 def test_rows_stay_on_their_devices(case):
     rng = np.random.default_rng(0)
@@ -66,6 +67,7 @@ def test_rows_stay_on_their_devices(case):
     assert all(leaf.is_fully_replicated for leaf in jax.tree.leaves(found))
 
 
+@pytest.mark.slow(but=["AxisType.Explicit"])
 @pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit], ids=str)
 def test_a_whole_job_stays_on_the_devices(axis_type):
     rng, groups = np.random.default_rng(0), 40_000
@@ -123,6 +125,7 @@ def test_sharded_rows_meet_once_for_each_sweep(name, merges, axis_type):
     assert found == {"all-reduce": merges}
 
 
+@pytest.mark.slow
 @several_devices
 @cases("bernoulli", "categorical", "normal", "regression")
 def test_sharded_groups_never_meet(case):
@@ -139,6 +142,7 @@ def test_sharded_groups_never_meet(case):
     assert not collectives(summaries, sharded(case.model.statistics(**case.rows(5000), axis=())))
 
 
+@pytest.mark.slow
 @several_devices
 def test_groups_on_two_axes_of_a_batch_or_a_mesh_never_meet():
     belief = bj.Beta(np.ones((8, 64)), 2.0)
@@ -182,6 +186,7 @@ def test_a_maximum_over_sharded_rows_keeps_its_gradient():
     assert_trees_close(gradient, np.where(x == 2, -(5 + 8) / 2, 0))
 
 
+@pytest.mark.slow
 @several_devices
 def test_a_gradient_over_sharded_groups_only_adds_up():
     statistics = BERNOULLI.statistics(np.arange(4000) % 2, groups=np.arange(4000) // 10)
@@ -190,6 +195,7 @@ def test_a_gradient_over_sharded_groups_only_adds_up():
     assert_trees_close(gradient(BERNOULLI, sharded(statistics)), gradient(BERNOULLI, statistics))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share", [0, 0.5, 1])
 def test_crowded_groups_are_spread_and_still_exact(share):
     rng, rows = np.random.default_rng(0), 2**20
@@ -241,6 +247,7 @@ def test_running_out_of_memory_is_named_and_loses_nothing():
     assert_trees_close(posterior.belief.mean, np.full(64, 3 / 6.5))
 
 
+@pytest.mark.slow
 def test_answers_and_tables_have_scipys_values():
     rng = np.random.default_rng(0)
     a, b = 10 ** rng.uniform(-1, 5, (2, 4096))
@@ -256,6 +263,7 @@ def test_answers_and_tables_have_scipys_values():
     assert_trees_close(table.statistics.m2 / table.statistics.count, np.array(expected), 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("numpyro_broadcasting")
 @pytest.mark.parametrize("method", ["NUTS", "SVI"])
 def test_both_sites_give_the_exact_posterior(method):

@@ -11,6 +11,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+@pytest.mark.slow(but=["scale.md"])
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda p: p.name
 )
@@ -22,6 +23,7 @@ def test_code_runs_and_prints_what_its_comments_say(page, capsys, tmp_path, monk
     assert capsys.readouterr().out.splitlines() == promised
 
 
+@pytest.mark.slow
 def test_the_api_reference_lists_every_public_name():
     listed = re.findall(
         r"^::: bayesjax\.(\w+)$", (ROOT / "docs" / "api.md").read_text("utf-8"), re.MULTILINE

@@ -35,6 +35,7 @@ def beta_ranks(a, b, logit):
     return np.where(logit < 0, tail, 1 - tail)
 
 
+@pytest.mark.slow
 def test_gamma_draws_and_their_logs():
     a, belief = CONCENTRATIONS, bj.Gamma(CONCENTRATIONS, 3.0)
     logs = np.asarray(belief.sample_log(KEY, DRAWS))
@@ -45,6 +46,7 @@ def test_gamma_draws_and_their_logs():
     np.testing.assert_allclose(belief.sample(KEY, DRAWS), np.exp(logs), rtol=1e-12, atol=1e-300)
 
 
+@pytest.mark.slow
 def test_beta_draws_their_logs_and_their_logits():
     a, b = CONCENTRATIONS, np.array([0.01, 1e10, 0.5, 1.0, 0.05, 3.0, 1e5, 40.0])
     belief = bj.Beta(a, b)
@@ -54,6 +56,7 @@ def test_beta_draws_their_logs_and_their_logits():
     assert_trees_close(belief.sample_log(KEY, DRAWS), special.log_expit(logits), 1e-12, 1e-300)
 
 
+@pytest.mark.slow
 def test_dirichlet_draws_have_finite_logs_at_tiny_concentrations():
     a = np.array([[1e-3, 1e-3, 1e-3], [0.5, 2.0, 30.0]])
     logs = np.asarray(bj.Dirichlet(a).sample_log(KEY, DRAWS))
@@ -63,6 +66,7 @@ def test_dirichlet_draws_have_finite_logs_at_tiny_concentrations():
     assert_trees_close(bj.Dirichlet(a).sample(KEY, DRAWS), np.exp(logs), 1e-12, 1e-300)
 
 
+@pytest.mark.slow
 def test_normal_student_and_joint_draws():
     assert_uniform(stats.norm(1e9, 2).cdf(bj.Normal(1e9, 2.0).sample(KEY, DRAWS)))
     df = np.array([0.2, 3.0, 1e10])
@@ -72,6 +76,7 @@ def test_normal_student_and_joint_draws():
     assert_uniform(stats.norm(1, np.sqrt(variance / 2)).cdf(loc))
 
 
+@pytest.mark.slow
 def test_draws_are_reparameterised():
     """Each draw moves as the quantile of its rank does, so mean gradients are the mean's."""
     a = np.array([0.1, 1.0, 30.0, 1e6])
@@ -110,6 +115,7 @@ COUNTERPARTS = [
 ]
 
 
+@pytest.mark.slow(but=["StudentT-StudentT"])
 @pytest.mark.parametrize(("belief", "peer"), COUNTERPARTS, ids=lambda x: type(x).__name__)
 def test_to_numpyro_is_numpyros_own_distribution(belief, peer):
     ours = jax.jit(lambda d: d)(belief.to_numpyro())
@@ -121,6 +127,7 @@ def test_to_numpyro_is_numpyros_own_distribution(belief, peer):
         assert_trees_close(answer(ours), answer(peer), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_to_numpyro_keeps_our_numerics():
     ours = bj.Beta(1.0, 5.0).to_numpyro()
     assert ours.log_prob(0.0) == pytest.approx(np.log(5))
@@ -132,6 +139,7 @@ def test_to_numpyro_keeps_our_numerics():
         assert np.isfinite(vague.log_prob(vague.sample(KEY, (100,)))).all()
 
 
+@pytest.mark.slow
 def test_nuts_recovers_a_joint_belief_and_a_predictive():
     belief = bj.NormalInverseGamma(1.0, 2.0, 6.0, 10.0)
     joint, wait = belief.to_numpyro(), bj.ExponentialModel(bj.Gamma(8.0, 14.0)).predictive()

@@ -44,6 +44,7 @@ def test_known_binomial_values(prior, x, trials, expected, tolerance):
     assert abs(binomial_evidence(*prior, x, trials) - expected) <= tolerance
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "x", "expected"),
     [
@@ -61,6 +62,7 @@ def test_slope_under_a_huge_prior_is_signal_not_noise():
     assert slope == pytest.approx(3.5e-12, abs=1e-14)
 
 
+@pytest.mark.slow
 def test_binomial_sweep():
     rng = np.random.default_rng(0)
     alpha, beta = log_uniform(rng, -3, 15, (2, SIZE))
@@ -74,6 +76,7 @@ def test_binomial_sweep():
     assert_within_bound(binomial_evidence(alpha, beta, x, trials), expected, trials)
 
 
+@pytest.mark.slow
 def test_multinomial_sweep():
     rng = np.random.default_rng(1)
     prior = log_uniform(rng, -3, 12, (SIZE, 1)) * log_uniform(rng, 0, 3, (SIZE, 4))
@@ -97,6 +100,7 @@ def test_poisson_sweep():
     assert_within_bound(actual, expected, x)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shift", [0.0, 1e9, 1e12])
 def test_continuous_sweeps(shift):
     rng, size, n = np.random.default_rng(3), 200, 6
@@ -135,6 +139,7 @@ def test_continuous_sweeps(shift):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strength", [1e-3, 1.0, 20.0, 1e6, 1e13])
 def test_gradient_and_hessian_in_the_logs(strength):
     logs = np.log([0.3 * strength, 0.7 * strength])
@@ -175,6 +180,7 @@ def test_a_large_batch_of_uneven_length_keeps_every_group():
     np.testing.assert_allclose(found, betabinom.logpmf(x, 10, 2, 3), rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_second_derivatives_survive_a_scan():
     """There JAX differentiates the formulas themselves, in place of their custom rules."""
     statistics = bj.PoissonModel(bj.Gamma(1, 1)).statistics([3, 0, 7], axis=())

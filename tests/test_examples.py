@@ -19,6 +19,7 @@ def planned():
     return flights.read_flights()[["month", "day", "carrier", "flight", "late"]]
 
 
+@pytest.mark.slow
 def test_the_demo_prints_the_known_figures(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     flights.main()
@@ -45,6 +46,7 @@ def test_twelve_shuffled_batches_and_a_saved_file_give_the_same_fit(library, pla
     assert np.asarray(table.summary()["missing"]).sum() == 9430
 
 
+@pytest.mark.slow
 def test_the_daily_job_does_not_count_a_day_twice(planned, tmp_path):
     path = tmp_path / "state.npz"
     for day in (1, 2, 2):
@@ -54,6 +56,7 @@ def test_the_daily_job_does_not_count_a_day_twice(planned, tmp_path):
     assert table.summary()["count"].sum() == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_the_ab_test_finds_the_simulated_effects(capsys):
     ab_test.main()
     rows = {line.split()[0]: line for line in capsys.readouterr().out.splitlines()}
@@ -62,6 +65,7 @@ def test_the_ab_test_finds_the_simulated_effects(capsys):
     assert rows["television"].endswith("keep testing")
 
 
+@pytest.mark.slow
 def test_the_bandit_learns(capsys):
     bandit.main()
     at_random, regret, found = (float(x.split()[-1]) for x in capsys.readouterr().out.splitlines())
@@ -69,6 +73,7 @@ def test_the_bandit_learns(capsys):
     assert found > 0.97
 
 
+@pytest.mark.slow
 def test_change_points_equal_a_sum_over_every_segmentation():
     case = CASES["vectors"]
     model, x = case.model, case.rows(4)["x"] * [[1], [1], [5], [5]]

@@ -15,6 +15,7 @@ KEY = jax.random.key(0)
 pytestmark = pytest.mark.usefixtures("numpyro_broadcasting")
 
 
+@pytest.mark.slow
 def test_new_york_log_moments():
     towns = bj.Quantiles(new_york.LEVELS, [s.quantiles for s in new_york.SAMPLES.values()])
     moments = bj.expectation(lambda z: jnp.log(z) ** np.array([[1], [2]]), towns)
@@ -22,6 +23,7 @@ def test_new_york_log_moments():
     assert_trees_close(moments, expected, 0, 1e-9)
 
 
+@pytest.mark.slow
 def test_quantiles_with_ties_and_gaps():
     tied = bj.Quantiles([0, 0.2, 0.5, 0.5, 1], [1, 1, 3, 5, 9])
     assert tied.cdf([0, 1, 2, 4, 7, 10]).tolist() == pytest.approx([0, 0.2, 0.35, 0.5, 0.75, 1])
@@ -96,11 +98,13 @@ HARD = {
 }
 
 
+@pytest.mark.slow(but=["a rare label", "a wait of zero", "narrow types", "rows of counts"])
 @pytest.mark.parametrize(("observed", "function", "exact"), HARD.values(), ids=HARD.keys())
 def test_sums_and_quadratures_match_closed_forms(observed, function, exact):
     np.testing.assert_allclose(bj.expectation(function, observed), exact, rtol=1e-8)
 
 
+@pytest.mark.slow
 def test_a_narrow_likelihood_anywhere_in_a_wide_distribution():
     locs = np.array([-2.3, 0.01, 0.77])
     found = bj.expectation(dist.StudentT(3.0, locs, 1e-3), dist.Normal())
@@ -132,6 +136,7 @@ CLOSED = [
 ]
 
 
+@pytest.mark.slow(but=["likelihood4-observed4-sum"])
 @pytest.mark.parametrize(("likelihood", "observed", "other"), CLOSED)
 def test_every_method_gives_the_closed_form(likelihood, observed, other):
     assert bj.expectation_method(likelihood, observed) == "closed_form"

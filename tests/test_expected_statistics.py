@@ -42,6 +42,7 @@ OBSERVED = {
 """For each case: a distribution, and points and weights that integrate it exactly."""
 
 
+@pytest.mark.slow(but=["hurdle", "normal mean, both scales", "poisson with exposure", "vectors"])
 @pytest.mark.parametrize("name", OBSERVED)
 def test_the_posterior_is_the_prior_times_the_factor_over_the_evidence(name):
     case, (observed, points, weights) = CASES[name], OBSERVED[name]
@@ -53,6 +54,7 @@ def test_the_posterior_is_the_prior_times_the_factor_over_the_evidence(name):
         assert_trees_close(posterior.belief.log_prob(theta), expected, 0, 1e-10)
 
 
+@pytest.mark.slow(but=["categorical"])
 @cases(
     "bernoulli",
     "binomial",
@@ -105,6 +107,7 @@ def test_summaries_equal_their_rows_and_pool_like_them(ddof):
         model.expected_statistics(bj.Summary(1.0), count=3)
 
 
+@pytest.mark.slow
 def test_a_mean_count_updates_and_fits_but_has_no_evidence():
     rng, model = np.random.default_rng(0), bj.PoissonModel(bj.Gamma(1.0, 1.0))
     x = rng.poisson(rng.gamma(3.0, 2.0, 40), (8, 40))
@@ -118,6 +121,7 @@ def test_a_mean_count_updates_and_fits_but_has_no_evidence():
         model.log_evidence(means)
 
 
+@pytest.mark.slow
 def test_methods_are_named_and_agree():
     normal, poisson = CASES["normal"].model, CASES["poisson"].model
     towns = bj.Quantiles([0, 0.3, 1], [[1, 2, 7], [0, 0, 1]])
@@ -131,6 +135,7 @@ def test_methods_are_named_and_agree():
     assert_trees_close(outcome(normal, sampled), exact, 0.02)
 
 
+@pytest.mark.slow(but=["multinomial"])
 @pytest.mark.parametrize("name", ["poisson", "multinomial", "normal"])
 def test_another_models_predictive_can_be_observed(name):
     model = CASES[name].model
@@ -140,6 +145,7 @@ def test_another_models_predictive_can_be_observed(name):
     assert_trees_close(outcome(model, model.statistics(draws, axis=0).scale(1e-5)), exact, 0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "build"), [("normal", lambda m: dist.Normal(m, m)), ("poisson", dist.Poisson)]
 )
@@ -192,6 +198,7 @@ def test_count_is_required_and_traced_faults_give_nan():
     np.testing.assert_array_equal(found, [8, np.nan, np.nan])
 
 
+@pytest.mark.slow
 def test_an_element_of_count_zero_may_hold_anything():
     normal, poisson = CASES["normal"].model, CASES["poisson"].model
     found = normal.expected_statistics(dist.StudentT(np.array([5.0, 1.0])), count=[3, 0])
@@ -200,6 +207,7 @@ def test_an_element_of_count_zero_may_hold_anything():
     assert found.events.tolist() == [6, 0]
 
 
+@pytest.mark.slow
 def test_a_probability_of_zero_still_has_a_gradient():
     def second_count(w):
         observed = dist.Categorical(jnp.array([1 - w, w, 0]))

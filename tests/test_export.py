@@ -38,6 +38,20 @@ def test_a_callback_would_be_caught():
         for_cuda(lambda x: jax.pure_callback(np.sin, x, x), np.ones(2))
 
 
+@pytest.mark.slow(
+    but=[
+        "gamma rate",
+        "hypergeometric",
+        "inverse gamma",
+        "log-normal",
+        "negative binomial",
+        "normal variance",
+        "pareto",
+        "vector mean",
+        "von mises",
+        "weibull",
+    ]
+)
 @cases(but=BY_QUADRATURE)
 def test_every_model(case):
     def everything(model, rows, key):
@@ -54,6 +68,7 @@ def test_every_model(case):
     for_cuda(everything, case.model, case.rows(6), KEY)
 
 
+@pytest.mark.slow
 def test_the_kernels_that_models_share():
     model = CASES["bernoulli"].model
 

@@ -20,6 +20,7 @@ SCALAR = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("belief", "scipy", "other"), SCALAR, ids=["beta", "gamma", "normal"])
 def test_scalar_families_match_scipy(belief, scipy, other):
     summaries = belief.mean, belief.variance, belief.entropy()

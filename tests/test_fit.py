@@ -37,6 +37,9 @@ def fit_to_boundary(*arguments, **options):
         return bj.fit(*arguments, **options)
 
 
+@pytest.mark.slow(
+    but=["hypergeometric", "normal variance", "regression, known noise", "vectors", "von mises"]
+)
 @cases(but=["mixture", "gamma", "beta", "gamma shape", "von mises concentration"])
 def test_every_model_reaches_the_peak_of_data_from_its_prior(case):
     model, groups, rows = case.model, 32, 12
@@ -118,6 +121,7 @@ BOUNDARIES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "x", "columns", "supremum"), BOUNDARIES.values(), ids=BOUNDARIES)
 def test_boundaries_give_the_supremum_and_a_usable_model(model, x, columns, supremum):
     statistics = model.statistics(x, axis=(), **columns)
@@ -178,6 +182,7 @@ def test_the_higher_of_two_peaks_wins(noisy, copies):
     assert result.at_boundary == (np.argmax(profile) == 0) == (noisy == 2)
 
 
+@pytest.mark.slow(but=["1.0-some zero"])
 @pytest.mark.parametrize("exposures", ["whole", "all different", "some zero"])
 @pytest.mark.parametrize("factor", [1.0, 0.9])
 def test_compression_of_many_groups_changes_nothing(exposures, factor):
@@ -196,6 +201,7 @@ def test_many_discounted_groups_reach_the_boundary():
     assert result.model.belief.mean == pytest.approx(25, rel=1e-9)
 
 
+@pytest.mark.slow
 def test_thousands_of_categories():
     rng = np.random.default_rng(0)
     x = rng.multinomial(5000, rng.dirichlet(rng.uniform(0.2, 2, 3000), 60))
@@ -207,6 +213,7 @@ def test_thousands_of_categories():
     assert abs(slope.belief.concentration * result.model.belief.concentration).max() < 1e-7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [BINOMIAL, POISSON], ids=["binomial", "poisson"])
 def test_under_jit_and_with_two_batch_axes(model):
     columns = {"trials": 20} if model is BINOMIAL else {}
@@ -224,6 +231,7 @@ def test_a_known_scale_for_each_group():
     assert_trees_close(bj.fit(model, model.statistics(x, axis=())).model.belief, expected, 1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "x"),
     [
@@ -272,6 +280,7 @@ def test_bad_arguments(model, statistics, error, message):
         bj.fit(model, statistics)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strength", [1e-3, 70.0, 1e12])
 def test_large_distinct_counts_compress_to_fewer_nodes(strength):
     rng = np.random.default_rng(0)

@@ -41,6 +41,7 @@ def test_a_fixed_field_stays_and_has_no_error():
     assert repr(result).splitlines()[-1].split() == ["belief.beta", "4", "fixed"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", [1.0, 1e-9, 1e6])
 def test_a_freed_scale_gives_the_analysis_of_variance(unit):
     rng = np.random.default_rng(1)
@@ -65,6 +66,7 @@ def test_a_hyperprior_is_added_to_the_evidence():
     assert_trees_close((result.model, result.log_evidence), (*best, evidence(*best).sum()), 1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "groups"),
     [
@@ -120,11 +122,13 @@ def test_segments_equal_separate_fits_under_jit_too():
     assert not traced(np.append(ids[1:], 4)).converged.any()
 
 
+@pytest.mark.slow
 def test_vmap_fits_each_row():
     results = jax.vmap(lambda row: bj.fit(BINOMIAL, row))(STATS.reshape((2, 100)))
     assert_trees_close(results.model[1], bj.fit(BINOMIAL, STATS[100:]).model, 1e-7)
 
 
+@pytest.mark.slow
 def test_gamma_poisson_regression_agrees_with_statsmodels():
     rng = np.random.default_rng(1)
     exposure = rng.uniform(0.5, 3, 200)
@@ -157,6 +161,7 @@ def linear(params, covariates):
 LINEAR = {"offset": 0.0, "slopes": np.zeros(2), "log_strength": 0.0}
 
 
+@pytest.mark.slow
 def test_a_function_and_the_ready_made_regression_agree_with_scipy():
     def loss(p):
         mean = special.expit(p[0] + COVARIATES @ (p[1:3] * [1, 1e-6]))
@@ -173,6 +178,7 @@ def test_a_function_and_the_ready_made_regression_agree_with_scipy():
         assert_trees_close(own.standard_errors["slopes"], ready.standard_errors.coefficients, 1e-3)
 
 
+@pytest.mark.slow
 def test_a_network_of_many_weights_learns_a_curve():
     rng = np.random.default_rng(1)
     inputs = rng.uniform(-2, 2, (2000, 1))
@@ -209,6 +215,7 @@ def test_a_mixture_finds_its_two_kinds_of_group():
     )
 
 
+@pytest.mark.slow
 def test_minibatches_reach_the_fit_of_the_whole(capsys):
     parts = np.split(np.arange(200), [0, 50, 90, 150])
     result = bj.fit_minibatches(
@@ -283,6 +290,7 @@ def test_the_forgetting_factor_predicts_best():
         ).params == pytest.approx(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(32))
 def test_a_part_of_the_sweep(seed):
     outcome = fit_sweep.run(seed, most_groups=3000)
@@ -311,6 +319,7 @@ def test_bad_options(options, error, message):
         bj.fit(BINOMIAL, STATS, **options)
 
 
+@pytest.mark.slow
 def test_a_function_sees_the_values_that_its_closure_has_now():
     def build(log_beta):
         return bj.BinomialModel(bj.Beta(alpha, jnp.exp(log_beta)))
@@ -347,6 +356,7 @@ def test_every_way_of_searching_finds_the_higher_of_two_optima():
         assert_trees_close(result.model, tuple(np.exp(best)), 1e-3)
 
 
+@pytest.mark.slow
 def test_a_ridge_is_reported_however_far_the_other_parameters_travel():
     rng, twice = np.random.default_rng(1), COVARIATES[:, [0, 0]] * [1, 2]
     tight = BINOMIAL.statistics(rng.binomial(2000, rng.beta(300, 700, 200)), trials=2000, axis=())
@@ -369,6 +379,7 @@ def test_the_weak_hyperprior_follows_the_unit_of_a_freed_scale():
     assert_trees_close(jax.tree.map(lambda value: value / 1e9, large), small, 1e-7)
 
 
+@pytest.mark.slow
 def test_a_group_that_does_not_count_may_be_extreme():
     x, weights = np.r_[1e12, np.random.default_rng(0).normal(0, 3, 199)], np.r_[0, np.ones(199)]
     model = bj.NormalMeanModel(bj.Normal(0, 1), scale=1)
@@ -379,3 +390,39 @@ def test_a_group_that_does_not_count_may_be_extreme():
     assert_trees_close(
         result.params, bj.fit(BINOMIAL, STATS[1:], covariates=column[1:]).params, 1e-6
     )
+
+
+def from_logs(logs):
+    return bj.BinomialModel(bj.Beta(*jnp.exp(logs)))
+
+
+NOISY = bj.NormalMeanModel(bj.Normal(0.0, 1.0), scale=1.0)
+WAITS = {"plain": CASES["exponential"].model, "gamma": CASES["gamma rate"].model}
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: bj.fit(BINOMIAL, X), "stats must come from"),
+        (lambda: bj.fit(BINOMIAL, STATS, covariates=X[:5]), "a row for each group"),
+        (lambda: bj.fit(BINOMIAL, STATS, covariates=np.ones((200, 2, 2))), "one last axis"),
+        (lambda: bj.fit(BINOMIAL, STATS, covariates=X, fixed="beta"), "ready-made regression"),
+        (lambda: bj.fit(NOISY, NOISY.statistics(X, axis=()), covariates=X), "Beta or Gamma"),
+        (lambda: bj.fit(from_logs, STATS, params=np.zeros(2), fixed="beta"), "are all fitted"),
+        (lambda: bj.fit(from_logs, STATS, params=[]), "nothing to fit"),
+        (lambda: bj.fit(jnp.exp, STATS, params=0.0), "must return a model"),
+        (lambda: bj.fit(BINOMIAL, STATS, num_segments=2), "without segments="),
+        (lambda: bj.fit(BINOMIAL, STATS, segments=[0, 1]), "one id for each group"),
+        (lambda: bj.fit(BINOMIAL, STATS, segments=X * 0, num_segments=0), "must be from 1"),
+        (lambda: bj.compare_models({"one": BINOMIAL}, X), "two or more"),
+        (lambda: bj.compare_models(WAITS, 1.0, trials=3), "None of the models"),
+        (lambda: bj.compare_models(WAITS, 1.0, censored=True), "changes what was observed"),
+        (lambda: bj.held_out_evidence(BINOMIAL, STATS, weights=X), "does not take"),
+        (lambda: bj.held_out_evidence(BINOMIAL, STATS[0]), "one axis of groups"),
+        (lambda: bj.held_out_evidence(BINOMIAL.expand(200), STATS), "no batch shape"),
+        (lambda: bj.held_out_evidence(BINOMIAL, STATS, folds=1), "folds must be from 2"),
+    ],
+)
+def test_options_that_cannot_work_are_named(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()

@@ -71,6 +71,7 @@ TWINS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "model", "family", "moments", "known", "x"), TWINS.values(), ids=TWINS
 )
@@ -115,6 +116,7 @@ def test_moments_come_from_the_derivatives_of_omega():
     assert_trees_close(belief.kl_divergence(Poisson(4.0, 0.5)), divergence, 1e-10)
 
 
+@pytest.mark.slow
 def test_the_moment_map_its_derivative_and_its_inverse():
     theta = np.array([[0.5, -0.25], [-3.0, -2.0]])
     variance = -0.5 / theta[:, 1]
@@ -132,6 +134,7 @@ def test_the_moment_map_its_derivative_and_its_inverse():
     assert jax.grad(Poisson.matching_parameter)(4.0) == pytest.approx(0.25)
 
 
+@pytest.mark.slow
 def test_tails_quantiles_and_draws_by_quadrature():
     belief, exact = (
         Rayleigh([0.1, 4.0, 1e4], -1.5),
@@ -144,6 +147,7 @@ def test_tails_quantiles_and_draws_by_quadrature():
     assert (stats.kstest(exact.cdf(belief.sample(KEY, 5000)), "uniform").pvalue > 1e-4).all()
 
 
+@pytest.mark.slow
 def test_draws_and_tails_of_two_parameters():
     belief = CASES["gamma"].model.belief
     draws, (nodes, masses) = np.asarray(belief.sample(KEY, 4000)), prior_rule(belief)

@@ -24,6 +24,7 @@ def spoiled(rows, row, value):
     return rows | {"x": x}
 
 
+@pytest.mark.slow
 @every_layout
 @pytest.mark.parametrize("size", [6, 70_000])
 def test_a_bad_row_raises_on_every_route(case, size):
@@ -33,6 +34,7 @@ def test_a_bad_row_raises_on_every_route(case, size):
             case.model.condition(**rows, **layout)
 
 
+@pytest.mark.slow
 @every_layout
 def test_a_traced_bad_row_spoils_only_its_group_and_a_bad_id_all(case):
     condition = jax.jit(lambda rows, ids: case.model.condition(**rows, groups=ids, num_groups=3))
@@ -46,6 +48,7 @@ def test_a_traced_bad_row_spoils_only_its_group_and_a_bad_id_all(case):
         assert not posterior.belief.is_valid().any()
 
 
+@pytest.mark.slow
 @every_layout
 def test_masked_rows_may_hold_anything(case):
     rows, mask = case.rows(5), np.array([True, False, True, False, True])

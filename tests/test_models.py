@@ -16,6 +16,7 @@ def test_the_catalogue_holds_every_model():
     assert {type(case.model) for case in CASES.values()} == exported
 
 
+@pytest.mark.slow
 @every_case
 def test_laws(case):
     check_model(case.model, **case.rows(7))
@@ -42,6 +43,7 @@ def test_check_model_needs_enough_rows():
         check_model(CASES["bernoulli"].model, [1, 0])
 
 
+@pytest.mark.slow(but=["a user's family", "vector precision"])
 @cases(but=["hypergeometric"])
 def test_evidence_and_posterior_match_quadrature(case):
     rows, weights = case.rows(4), np.array([1.0, 1.0, 2.0, 0.0])
@@ -72,6 +74,20 @@ def test_evidence_and_posterior_match_quadrature(case):
     assert_trees_close((posterior.mean, posterior.variance), (mean, variance), 500 * tolerance)
 
 
+@pytest.mark.slow(
+    but=[
+        "gamma",
+        "normal",
+        "normal mean, row scales",
+        "normal variance",
+        "regression",
+        "uniform",
+        "vector covariance",
+        "vector mean",
+        "vector precision",
+        "von mises",
+    ]
+)
 @cases(but=["hypergeometric"])
 def test_maximum_likelihood_maximises_scipys_likelihood(case):
     rows = case.rows(40)
@@ -120,6 +136,7 @@ def test_a_constant_for_each_group_equals_a_column():
     assert_trees_close(by_group.log_evidence(by_group.statistics(x, axis=())), expected)
 
 
+@pytest.mark.slow
 def test_a_vague_prior_far_away_does_not_swamp_the_data():
     posterior = bj.NormalMeanModel(bj.Normal(1e9, 1e15), scale=1e-6).condition(1.234e-3)
     assert posterior.belief.loc == pytest.approx(1.234e-3, rel=1e-14, abs=0)

@@ -30,6 +30,7 @@ def vague_regression(size):
     return bj.RegressionModel(bj.MultivariateNormalInverseGamma(np.zeros(size), 1e-30, 1.0, 1e-30))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shift", [0.0, 1e9])
 def test_one_dimension_equals_the_scalar_model(shift):
     x, ids = shift + np.random.default_rng(0).normal(size=30), np.arange(30) % 3
@@ -116,6 +117,7 @@ PEERS = {
 }
 
 
+@pytest.mark.slow(but=["both", "wishart"])
 @pytest.mark.parametrize(("belief", "other", "peer"), PEERS.values(), ids=PEERS)
 def test_densities_and_what_their_draws_average_to(belief, other, peer):
     draws = belief.sample(KEY, 20_000)
@@ -154,6 +156,7 @@ def test_the_information_form_adds():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["at once", "row by row", "many groups"])
 def test_longley(route):
     data = longley.load_pandas()
@@ -173,6 +176,7 @@ def test_longley(route):
     assert 2 * model.belief.scale == pytest.approx(836424.055505915, rel=1e-9)
 
 
+@pytest.mark.slow
 def test_exactly_collinear_features_leave_the_prior_in_charge():
     rng = np.random.default_rng(0)
     label = rng.integers(0, 2, 12)
@@ -241,6 +245,7 @@ def test_a_traced_matrix_that_is_not_definite_gives_nan():
     np.testing.assert_array_equal(belief.is_valid(), [True, False])
 
 
+@pytest.mark.slow
 def test_a_redundant_dummy_is_not_observed_through_rounding():
     model = bj.RegressionModel(bj.MultivariateNormalInverseGamma(np.zeros(4), 1e-12, 1.0, 1.0))
     for seed in range(10):
@@ -263,6 +268,7 @@ def test_noise_lost_to_rounding_is_never_taken_for_none():
     assert 1 < posterior.belief.mean.variance < 1e-12 * time.var()
 
 
+@pytest.mark.slow
 def test_the_gradient_in_a_feature_that_is_constant():
     time, x = np.array([0, 1, 2, 3, 5.0]), np.array([1, 2.2, 2.9, 4.1, 6.3])
     model = bj.RegressionModel(bj.MultivariateNormalInverseGamma([0.0], 1.0, 2.0, 1.0))

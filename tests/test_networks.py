@@ -102,6 +102,7 @@ def test_the_evidence_is_the_product_of_each_next_rows_probability(frame):
     assert_trees_close(sum(NET.log_evidence_by_node(statistics).values()), sum(each))
 
 
+@pytest.mark.slow
 def test_equivalent_graphs_have_one_bdeu_score(frame):
     def score(parents, **options):
         net = bj.BayesianNetwork(parents, frame, 3.0, **options)
@@ -156,6 +157,7 @@ def test_every_form_of_the_data_gives_the_same_counts(frame, form, holes):
         assert_trees_close(found[name].counts, counted(frame, name, weights))
 
 
+@pytest.mark.slow
 def test_arrays_hold_positions_and_pass_through_jit(frame):
     expected, matrix = NET.statistics(frame), as_positions(frame)
     assert_trees_close(NET.statistics(matrix), expected)
@@ -223,6 +225,7 @@ def test_dates_match_their_midnights_and_jit_keeps_the_type_of_a_state():
         assert repr(same(bj.BayesianNetwork({"a": []}, {"a": states})).states["a"]) == repr(states)
 
 
+@pytest.mark.slow
 def test_fit_finds_the_best_equivalent_sample_size(frame):
     tables = [counted(frame, name) for name in PARENTS]
 
@@ -327,6 +330,7 @@ def test_samples_follow_the_joint_table():
     )
 
 
+@pytest.mark.slow(but=["exponential, censored"])
 @cases("binomial", "exponential, censored", "vectors")
 def test_any_model_is_a_node(case):
     rows, group = case.rows(30), np.arange(30) % 3
@@ -396,6 +400,9 @@ GRID = {
         (lambda: bj.BayesianNetwork({"c": []}, TWO), "'c' has no states"),
         (lambda: bj.BayesianNetwork({"a": []}, TWO, 0), "equivalent_sample_size must be positive"),
         (lambda: bj.BayesianNetwork({"a": []}, TWO, prior="bic"), "bdeu"),
+        (lambda: bj.BayesianNetwork({"a": []}, TWO, [1, 2]), "must be one number"),
+        (lambda: bj.BayesianNetwork({"a": []}, TWO, columns={"a": {}}), "none of the models="),
+        (lambda: bj.BayesianNetwork({"y": []}, {}, models={"y": 1}), "must be a model"),
         (lambda: bj.BayesianNetwork({"a": ["b"]}, TWO, prior={"a": [1, 1, 1]}), r"shape \(2, 2\)"),
         (
             lambda: bj.BayesianNetwork({"a": ["y"]}, TWO, models={"y": bj.NormalModel(NIG)}),
@@ -467,6 +474,7 @@ def family_score(frame, name, parents, prior):
     ).sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rules",
     [

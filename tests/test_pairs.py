@@ -16,6 +16,7 @@ from tests.catalogue import CASES, MATRIX, assert_trees_close, cases, outcome
 KEY = jax.random.key(0)
 
 
+@pytest.mark.slow
 def test_the_hypergeometric_model_equals_a_sum_over_every_count():
     counts = np.arange(31)
     prior, model = (
@@ -118,6 +119,7 @@ def test_the_pareto_family_and_its_predictive():
     assert belief.kl_divergence(bj.Pareto(2.0, 1.0)) == pytest.approx(divergence, rel=1e-9)
 
 
+@pytest.mark.slow(but=["gamma shape", "hurdle", "uniform", "von mises"])
 @cases("uniform", "pareto", "log-normal", "von mises", "hurdle", "regression", "gamma shape")
 def test_the_predictive_cdf_integrates_its_density(case):
     predictive = case.model.predictive(**case.future)
@@ -128,6 +130,7 @@ def test_the_predictive_cdf_integrates_its_density(case):
     assert_trees_close(np.diff(predictive.cdf(edges)), masses, 1e-9, 1e-15)
 
 
+@pytest.mark.slow
 def test_failures_before_a_fractional_number_of_successes():
     predictive, counts = (
         CASES["negative binomial"].model.predictive(successes=2.5),
@@ -141,6 +144,7 @@ def test_failures_before_a_fractional_number_of_successes():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("concentration", [0.0, 0.005, 3.0, 150.0, 1e9])
 def test_von_mises_against_mpmath(concentration):
     belief, spread = bj.VonMises(3.0, concentration), (1 + concentration) ** -0.5
@@ -174,6 +178,7 @@ def test_von_mises_updates_and_divergences():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["weibull", "pareto", "uniform", "gamma rate"])
 def test_a_hurdle_is_its_two_models_side_by_side(name):
     case, coin = CASES[name], CASES["bernoulli"].model
@@ -197,6 +202,7 @@ def test_a_hurdle_needs_positive_amounts():
         CASES["exponential"].model.predictive(censored=True)
 
 
+@pytest.mark.slow(but=["categorical"])
 @cases("normal", "categorical", "vectors")
 def test_a_mixture_updates_each_component_and_weighs_it_by_its_evidence(case):
     models = [case.model, case.model.condition(**case.rows(3, seed=1), axis=0)]
@@ -235,6 +241,9 @@ def test_the_summaries_of_a_mixture_with_two_peaks():
     assert_trees_close(jax.jit(jax.value_and_grad(average))(0.7), (0.6, -2.0), 0.05)
 
 
+@pytest.mark.slow(
+    but=["InverseGamma-<lambda>-ends2", "Normal-peer4-ends4", "Pareto-<lambda>-ends3"]
+)
 @pytest.mark.parametrize(
     ("family", "peer", "ends"),
     [
@@ -271,6 +280,7 @@ def test_beliefs_from_a_mean_and_from_other_parameterisations():
         assert_trees_close(found, expected)
 
 
+@pytest.mark.slow(but=["mixture", "regression"])
 @pytest.mark.usefixtures("numpyro_broadcasting")
 @cases("uniform", "hurdle", "mixture", "vectors", "vector mean", "vector precision", "regression")
 def test_any_belief_is_a_numpyro_site(case):

@@ -28,6 +28,7 @@ def table():
     return bj.PosteriorTable(MODEL, by="k").update(ROWS, x="y", trials="n")
 
 
+@pytest.mark.slow
 def test_prior_and_posterior(ax):
     assert bj.plots.prior_and_posterior(MODEL, bj.Beta(30.0, 20.0), ax=ax) is ax
     for line, law in zip(ax.lines, [stats.beta(2, 5), stats.beta(30, 20)], strict=True):
@@ -74,6 +75,7 @@ def test_evidence_surface(ax):
     assert_trees_close(np.array([within_one_nat.min(), within_one_nat.max()]), ends, 0, 0.005)
 
 
+@pytest.mark.slow
 def test_predictive_check(ax):
     x = np.random.default_rng(0).poisson(2, 500)
     posterior = bj.PoissonModel(bj.Gamma(1.0, 1.0)).condition(x, axis=0)

@@ -19,6 +19,9 @@ def one_in_a_million(share, expected):
     return 5 * np.sqrt(expected * (1 - expected) / DRAWS) >= abs(share - expected)
 
 
+@pytest.mark.slow(
+    but=["hurdle", "normal mean, both scales", "poisson", "uniform", "vector covariance"]
+)
 @every_case
 def test_the_predictive_agrees_with_the_evidence_and_with_itself(case):
     model, columns = case.model, case.future
@@ -69,6 +72,7 @@ PEERS = {
 }
 
 
+@pytest.mark.slow(but=["bernoulli", "categorical", "geometric", "weibull"])
 @pytest.mark.parametrize("name", PEERS)
 def test_moments_tails_and_quantiles_match_scipy(name):
     predictive, peer = CASES[name].model.predictive(**CASES[name].future), PEERS[name]
@@ -81,6 +85,7 @@ def test_moments_tails_and_quantiles_match_scipy(name):
         assert not predictive.icdf(0 * p).any()
 
 
+@pytest.mark.slow(but=["a user's family"])
 @cases(but=["hypergeometric", *BY_QUADRATURE])
 def test_credible_intervals_cover_the_parameter(case):
     """Parameters from the prior, data from the likelihood, then one posterior for each."""
@@ -101,6 +106,7 @@ def test_credible_intervals_cover_the_parameter(case):
         assert np.all(stats.kstest(np.asarray(ranks), "uniform").pvalue > 1e-5)
 
 
+@pytest.mark.slow
 def test_values_that_other_libraries_get_wrong():
     tail = bj.BinomialModel(bj.Beta(2, 98)).predictive(trials=100).sf(80)
     assert tail == pytest.approx(6.284899502809e-36, rel=1e-12, abs=0)
@@ -122,6 +128,7 @@ def summed_tails(a, b, trials, count):
         return [float(tail) for tail in (total, 1 - total)[:: -1 if flip else 1]]
 
 
+@pytest.mark.slow
 def test_beta_binomial_tails_by_both_methods():
     cases = [
         (0.01, 0.01, 1, 0),
@@ -145,6 +152,7 @@ def test_beta_binomial_tails_by_both_methods():
     np.testing.assert_array_equal(predictive.icdf(cdf)[clear], count[clear])
 
 
+@pytest.mark.slow
 def test_negative_binomial_quantiles_at_every_scale():
     rng = np.random.default_rng(0)
     (a, mean), p = 10 ** rng.uniform(-2, [[6], [9]], (2, 2000)), rng.random(2000)
@@ -153,6 +161,7 @@ def test_negative_binomial_quantiles_at_every_scale():
     assert np.all((predictive.cdf(count - 1) < p) & (p <= predictive.cdf(count) + 1e-10))
 
 
+@pytest.mark.slow
 def test_ties_empty_trials_and_no_exposure():
     flat = bj.BinomialModel(bj.Beta(1, 1)).predictive(trials=[9, 0])
     p = np.arange(1, 11)[:, None] / 10
@@ -173,6 +182,7 @@ def test_a_predictive_maps_over_its_batch():
     assert_trees_close(jax.vmap(lambda d: d.log_prob(3))(predictive), predictive.log_prob(3))
 
 
+@pytest.mark.slow
 def test_impossible_values_have_no_probability_and_finite_gradients():
     def log_prob(alpha, x):
         return bj.BinomialModel(bj.Beta(alpha, 2.0)).predictive(trials=4).log_prob(x)
@@ -185,6 +195,7 @@ def test_impossible_values_have_no_probability_and_finite_gradients():
     assert rows.log_prob([[1, 2], [1, 1]]).tolist() == pytest.approx([np.log(0.25), -np.inf])
 
 
+@pytest.mark.slow
 def test_a_count_tail_is_differentiable():
     def tail(a):
         return (
@@ -206,6 +217,7 @@ def test_the_density_integrates_to_the_cdf():
     assert area == pytest.approx(np.diff(PEERS["normal"].cdf([-1, 2]))[0], rel=1e-12)
 
 
+@pytest.mark.slow
 def test_sample_data_shares_one_parameter():
     model = bj.NormalMeanModel(bj.Normal(0.0, 10.0).expand(4000), scale=1.0)
     x = np.asarray(model.sample_data(KEY, 50))
@@ -216,6 +228,7 @@ def test_sample_data_shares_one_parameter():
     np.testing.assert_array_equal(rows.sum(-1), trials)
 
 
+@pytest.mark.slow
 def test_vague_and_broken_beliefs():
     vague = bj.NormalModel(bj.NormalInverseGamma(0.0, 1e-3, 1e-3, 1e-3))
     assert not np.isnan(vague.predictive().sample(KEY, (1000,))).any()

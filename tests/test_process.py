@@ -18,6 +18,7 @@ def run(code, **variables):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_import_turns_on_float64_and_nothing_else():
     run("""
         import sys, jax
@@ -41,6 +42,7 @@ def test_every_thread_follows_a_scoped_switch_to_float64():
     )
 
 
+@pytest.mark.slow
 def test_float32_counts_exactly_and_refuses_what_does_not_fit():
     run(
         """
@@ -72,6 +74,7 @@ def test_float32_counts_exactly_and_refuses_what_does_not_fit():
     )
 
 
+@pytest.mark.slow
 def test_float32_accuracy():
     run(
         """
@@ -112,6 +115,7 @@ def test_float32_accuracy():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_memory_follows_the_groups_not_the_rows():
     run("""
@@ -135,6 +139,7 @@ def test_memory_follows_the_groups_not_the_rows():
     """)
 
 
+@pytest.mark.slow
 def test_float32_answers_keep_their_stated_accuracy():
     run(
         """

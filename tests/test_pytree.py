@@ -70,6 +70,7 @@ def test_repr_is_short_at_any_size():
     )
 
 
+@pytest.mark.slow
 @every_layout
 def test_posteriors_pickle_copy_and_vmap(case):
     posterior = case.model.condition(**case.rows(5), axis=())
@@ -77,6 +78,7 @@ def test_posteriors_pickle_copy_and_vmap(case):
     assert_trees_close(jax.vmap(lambda model: model.belief.mean)(posterior), posterior.belief.mean)
 
 
+@pytest.mark.slow
 def test_an_optax_step_on_a_model_raises_its_evidence():
     model = bj.BinomialModel(bj.Beta(1.0, 1.0))
     statistics = model.statistics([1, 2, 0], trials=10, axis=())

@@ -31,6 +31,7 @@ def load(name):
     return pd.read_csv(FOLDER / entry["file"]), entry["reference"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["coronary", "college_plans", "sachs_discrete", "asia_5000", "alarm_20000"]
 )
@@ -57,6 +58,7 @@ def test_network_queries(name):
         assert float(query.log_evidence) == pytest.approx(expected["log_p_evidence"], abs=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     ("name", "by_pyagrum"),
@@ -89,6 +91,7 @@ def fitted_belief(model, statistics, reference, **options):
     return result.model if options else result.model.belief
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["rat_tumours", "lahman_career", "lirat", "efron_morris", "cancer_mortality"]
 )
@@ -103,6 +106,7 @@ def test_beta_binomial(name):
         assert_trees_close(belief, (reference["alpha"], reference["beta"]), rtol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["pumps", "scottish_lip_cancer", "heart_transplants"])
 def test_gamma_poisson(name):
     frame, reference = load(name)
@@ -112,6 +116,7 @@ def test_gamma_poisson(name):
     assert_trees_close(belief, (reference["shape"], reference["rate"]), rtol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "effect", "scale"),
     [("bcg", "log_rr", "var_log_rr ** 0.5"), ("eight_schools", "effect", "se")],
@@ -125,6 +130,7 @@ def test_random_effects(name, effect, scale):
     assert_trees_close((belief.loc, belief.variance), expected, rtol=1e-5, atol=1e-7)
 
 
+@pytest.mark.slow
 def test_dirichlet_multinomial():
     frame, reference = load("twins_microbiome")
     counts = frame[list(reference["alpha"])]
@@ -133,6 +139,7 @@ def test_dirichlet_multinomial():
     assert_trees_close(belief, np.array(list(reference["alpha"].values())), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_normal_inverse_gamma():
     frame, reference = load("radon_mn")
     reference = reference["normal_inverse_gamma"]
@@ -142,6 +149,7 @@ def test_normal_inverse_gamma():
     assert_trees_close(belief, [reference[key] for key in ("mu", "kappa", "a", "b")], rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_shared_variance():
     frame, reference = load("radon_mn")
     reference, model = reference["shared_variance"], bj.NormalMeanModel(bj.Normal(0, 1), scale=1)
@@ -151,6 +159,7 @@ def test_a_shared_variance():
     assert_trees_close((found.belief.loc, found.belief.variance, found.scale**2), expected, 1e-6)
 
 
+@pytest.mark.slow
 def test_the_nine_loci():
     frame, references = load("us_alleles")
     assert frame.locus.nunique() == 9
@@ -162,6 +171,7 @@ def test_the_nine_loci():
         assert_trees_close(belief, np.array(list(alpha.values())), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_penguins():
     frame, reference = load("penguins")
     sizes, (species, names) = frame[reference["variables"]], frame.species.factorize()
@@ -173,6 +183,7 @@ def test_penguins():
     assert_trees_close(fitted_belief(model, statistics, reference["fitted"]), fitted, rtol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "model"),
     [
@@ -200,6 +211,7 @@ def test_change_points(name, model):
     assert_trees_close((evidence, probability), (many["log_marginal"], many["probability"]), 1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("numpyro_broadcasting")
 def test_marginalize_agrees_with_the_uncollapsed_model_on_the_rat_tumours():
     rats, _ = load("rat_tumours")

@@ -147,6 +147,7 @@ def test_neighbours_and_keys_are_independent(sampler, parameter):
         assert_uncorrelated(draws[lag:], draws[:-lag])
 
 
+@pytest.mark.slow
 def test_one_draw_for_each_of_many_keys():
     keys = jax.vmap(jax.random.key)(jnp.arange(SIZE))
     draws = np.asarray(jax.vmap(log_gamma_ratio, (0, None))(keys, 0.2))
@@ -167,6 +168,7 @@ def test_poisson_edges():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trials", "p"),
     [
@@ -213,6 +215,7 @@ def test_the_hat_lies_above_the_mass():
     assert np.isnan(jax.jit(counts._propose)((u, u, top, top), p, np.ceil(mean / p))).all()
 
 
+@pytest.mark.slow
 def test_multinomial():
     rows = [
         (50, [0.2, 0, 0.5, 0.3, 0]),
@@ -243,6 +246,7 @@ def test_shapes(shape):
     assert jax.eval_shape(multinomial, key, x, jnp.ones(1)).shape == (*shape, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sampler", "size"), [(log_gamma_ratio, 300), (poisson, 5)])
 def test_vmap_and_scan_agree_with_legacy_keys(sampler, size):
     parameters = np.geomspace(0.1, 50, 3 * size).reshape(3, size)
@@ -259,6 +263,7 @@ def test_gradients_are_stopped():
     assert jax.jit(jax.grad(total))(0.5) == 0
 
 
+@pytest.mark.slow
 def test_float32():
     with jax.enable_x64(False):
         for a in (1e-6, 0.3, 1.0, 50.0, 1e10, 1e20):

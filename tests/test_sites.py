@@ -38,6 +38,7 @@ def standard_error(draws):
     return np.std(draws) / np.sqrt(effective_sample_size(np.asarray(draws)[None]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sample", "flat_prior", "mu", "sigma"),
     [
@@ -59,6 +60,7 @@ EACH = np.array(
 )
 
 
+@pytest.mark.slow
 def test_plates_subsampling_scale_and_mask():
     def model(size=None, mask=True, scale=1.0):
         with (
@@ -112,6 +114,7 @@ def test_a_shape_that_a_plate_would_count_twice_raises(likelihood, observed, mes
         bj.sites.observe("y", likelihood, observed, count=1, key=KEY)
 
 
+@pytest.mark.slow
 def test_a_support_that_follows_a_parameter_rejects_instead_of_raising():
     def model(top):
         bj.sites.observe("y", dist.Uniform(0.0, top), bj.Quantiles([0, 1], [1, 2]), count=3)
@@ -143,6 +146,7 @@ def test_monte_carlo_is_opt_in_and_the_error_names_the_route():
         bj.sites.observe("y", dist.Normal(), dist.Normal(), count=-1)
 
 
+@pytest.mark.slow
 def test_svi_draws_afresh_at_each_step():
     """Two frozen draws would leave the mean about 0.6 away."""
 
@@ -164,6 +168,7 @@ def test_the_adjustment_removes_the_bias_of_the_exponential():
     assert np.exp(10 * log_densities.mean(0) + 10).mean() > 1.5
 
 
+@pytest.mark.slow
 def test_pseudo_marginal_matches_the_exact_posterior():
     """The estimate's variance depends on the scale, so leaving out the adjustment shows."""
     observed, model = dist.Normal(0.0, 1.0), bj.NormalPrecisionModel(bj.Gamma(2.0, 1.0), loc=0.0)
@@ -183,6 +188,7 @@ def test_pseudo_marginal_matches_the_exact_posterior():
     assert 0.3 < mcmc.get_extra_fields()["noise"].mean() < 1
 
 
+@pytest.mark.slow(but=["weibull"])
 @every_layout
 def test_marginalize_adds_the_evidence_by_every_route(case):
     statistics = case.model.statistics(**case.rows(30), groups=np.arange(30) % 5)
@@ -231,6 +237,7 @@ def assert_agrees_with_the_uncollapsed_model(x, trials):
     return mcmc
 
 
+@pytest.mark.slow
 def test_marginalize_agrees_with_the_uncollapsed_model_and_opens_in_arviz():
     rng = np.random.default_rng(0)
     trials = rng.integers(10, 60, 40)
@@ -298,6 +305,7 @@ def test_pseudo_marginal_sees_scaled_sites_inside_scan_and_pickles():
     pickle.dumps(handlers.trace(handlers.seed(noisy_day, 0)).get_trace()["y"]["infer"])
 
 
+@pytest.mark.slow
 def test_a_wide_count_built_inside_the_model_is_summed_under_jit():
     def model(rate):
         bj.sites.observe("y", dist.Poisson(rate), dist.NegativeBinomial2(100.0, 2.0), count=10)
@@ -305,6 +313,7 @@ def test_a_wide_count_built_inside_the_model_is_summed_under_jit():
     assert jax.jit(jax.grad(lambda rate: total(model, rate)))(50.0) == pytest.approx(10, rel=1e-6)
 
 
+@pytest.mark.slow
 def test_a_function_is_not_evaluated_where_the_count_is_zero():
     def model(a):
         observed = dist.Beta(np.array([2.0, 2.0]), 2.0)

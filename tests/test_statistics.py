@@ -28,6 +28,7 @@ def two_pass(x, ids, groups, weights=None):
     return [part.astype(float) for part in (count, pivot + mean, total((shifted - mean[ids]) ** 2))]
 
 
+@pytest.mark.slow
 @every_layout
 @pytest.mark.parametrize("size", [300, 40_000], ids=["one kernel", "streamed"])
 def test_host_and_traced_rows_agree_with_row_by_row_sums(case, size):
@@ -54,6 +55,7 @@ def test_host_and_traced_rows_agree_with_row_by_row_sums(case, size):
     assert recovered == pytest.approx(expected, rel=1e-11)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(3, 4, 5), (30, 40, 50)])
 @pytest.mark.parametrize("axis", [0, 1, -1, (0, 2), (0, 1, 2), ()], ids=str)
 def test_axes(shape, axis):
@@ -64,6 +66,7 @@ def test_axes(shape, axis):
     np.testing.assert_array_equal(counts.successes, (x > 0).sum(axis))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [50, 20_000])
 def test_groups_keep_the_datas_further_axes(size):
     rng = np.random.default_rng(0)
@@ -138,6 +141,7 @@ def test_large_arrays_are_read_rightly_at_any_alignment(dtype):
         np.testing.assert_array_equal(model.statistics(x, axis=()).events, x)
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.tuples(st.floats(-1e6, 1e6), st.integers(0, 2), st.booleans()), max_size=30),
     st.floats(0.01, 10),
@@ -166,6 +170,7 @@ def test_scale_takes_one_factor_for_each_group():
     np.testing.assert_array_equal(statistics.counts, [[2, 0, 0], [0, 0, 0.5]])
 
 
+@pytest.mark.slow(but=["normal mean, both scales"])
 @every_layout
 def test_no_rows_leave_the_prior(case):
     nothing = case.rows(0)
@@ -230,6 +235,7 @@ def test_a_wide_batch_keeps_its_digits_and_names_a_bad_value(shape, axis):
         NORMAL.condition(x, axis=axis)
 
 
+@pytest.mark.slow
 def test_masked_ids_and_lone_rows_among_many_groups():
     rng, groups = np.random.default_rng(0), 20_000
     ids = np.append(np.arange(groups), rng.integers(1000, groups, 10 * groups))

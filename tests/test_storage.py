@@ -54,6 +54,7 @@ def assert_identical(left, right):
             assert repr(a) == repr(b)
 
 
+@pytest.mark.slow(but=["fit", "network"])
 @pytest.mark.parametrize("name", saved.NAMES)
 def test_version_1_opens_and_a_new_file_is_exact(name, path):
     value, old = saved.fresh(name), opened(name)

@@ -38,6 +38,7 @@ def assert_same(left, right):
     pd.testing.assert_frame_equal(ordered(left), ordered(right), rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_the_summary_is_scipys_for_each_key():
     frame = clicks()
     totals = frame.groupby(["shop", "item"], dropna=False).hit.agg(["sum", "count", "size"])
@@ -55,6 +56,7 @@ def test_the_summary_is_scipys_for_each_key():
     assert len(EMPTY) == 0
 
 
+@pytest.mark.slow
 @every_layout
 def test_any_model_in_batches_has_the_posterior_of_all_its_rows(case):
     rows, group = case.rows(40), np.arange(40) % 5
@@ -67,6 +69,7 @@ def test_any_model_in_batches_has_the_posterior_of_all_its_rows(case):
     assert_trees_close(table[99], case.model, 1e-12, 1e-12)
 
 
+@pytest.mark.slow(but=["vectors"])
 @cases("multinomial", "weibull", "hurdle", "vectors", "regression")
 def test_reports_have_columns_for_each_parameter(case):
     rows = case.rows(12)
@@ -152,6 +155,7 @@ def test_fit_refuses_a_boundary_unless_allowed():
     assert even.fit(allow_boundary=True).summary()["sd"].max() < 1e-3
 
 
+@pytest.mark.slow
 def test_arms_are_compared_within_their_segments():
     frame = clicks(items=3).query(
         "not (shop == 'a' and item == 0) and not (shop == 'b' and item > 0)"
@@ -255,6 +259,7 @@ def test_in_place_consumes_its_input_and_no_other_table():
             each.summary()
 
 
+@pytest.mark.slow
 def test_a_failed_update_in_place_loses_nothing():
     table = EMPTY.update(clicks(), x="hit")
     with pytest.raises(ValueError, match=r"x\[1\] = 2\.0\. Here x is 'hit'"):
@@ -262,6 +267,7 @@ def test_a_failed_update_in_place_loses_nothing():
     assert_same(table, EMPTY.update(clicks(), x="hit"))
 
 
+@pytest.mark.slow(but=["hypergeometric"])
 @cases("bernoulli", "normal mean, both scales", "hypergeometric", "mixture", "vectors")
 def test_a_model_conditions_in_place(case):
     rows, ids, mask = case.rows(6), np.array([99, 3, 99, -5, 0, 3]), np.arange(6) != 3

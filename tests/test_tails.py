@@ -46,6 +46,7 @@ LAWS = {
 every_law = pytest.mark.parametrize(("kind", "oracle", "signs"), LAWS.values(), ids=LAWS.keys())
 
 
+@pytest.mark.slow
 @every_law
 def test_tails_and_quantiles_match_mpmath(kind, oracle, signs):
     rng = np.random.default_rng(len(kind.__name__))
@@ -68,6 +69,7 @@ def test_tails_and_quantiles_match_mpmath(kind, oracle, signs):
             assert (miss > 0) == (x[i] < inner[i]) or abs(miss / density) < 4 * info.eps
 
 
+@pytest.mark.slow
 def test_values_that_other_libraries_get_wrong():
     a = filled([1e8, 1e10, 1e20])[0]
     np.testing.assert_allclose(bj.Beta(a, a).cdf(*filled(0.5)), 0.5, rtol=1e-13)
@@ -89,6 +91,7 @@ def test_quantiles_increase_and_invert_the_cdf(log_a, log_b):
     np.testing.assert_allclose(belief.cdf(x) + belief.sf(x), 1, rtol=1e-15)
 
 
+@pytest.mark.slow
 def test_every_quantile_of_a_wide_sweep_takes_few_steps(monkeypatch):
     """No element is hard, and one that runs out of steps is NaN and not its last guess."""
     rng = np.random.default_rng(0)
@@ -117,6 +120,7 @@ def test_searches_that_fail_give_nan():
     assert np.isnan(integrate(lambda x: (jax.numpy.cos(x) + 1, x * 0 + 1, x * 0 + 1), 1.0, 1.0))
 
 
+@pytest.mark.slow
 @every_law
 def test_edges_of_the_support(kind, oracle, signs):
     law = kind(*filled(*[2.0] * len(signs)))
@@ -134,6 +138,7 @@ DERIVATIVES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "oracle", "cases"), DERIVATIVES.values(), ids=DERIVATIVES.keys())
 def test_gradients_match_mpmath(kind, oracle, cases):
     law, p = kind(*np.array(cases, float).T), np.array([0.2, 0.9, 0.5, 0.01][: len(cases)])
@@ -151,6 +156,7 @@ def test_gradients_match_mpmath(kind, oracle, cases):
             assert found == pytest.approx([slope] * 2, rel=1e-8, abs=1e-15)
 
 
+@pytest.mark.slow
 def test_second_derivatives_and_gradients_at_the_edges():
     curvature = jax.grad(jax.grad(lambda a: bj.Gamma(a, 1.0).cdf(2.0)))(3.0)
     assert curvature == pytest.approx(float(mp.diff(lambda a: mp.gammainc(a, 0, 2, True), 3, 2)))
@@ -175,6 +181,7 @@ HDI = {
 }
 
 
+@pytest.mark.slow(but=["gamma"])
 @pytest.mark.parametrize(("kind", "frozen", "cases"), HDI.values(), ids=HDI.keys())
 def test_hdi_is_the_shortest_interval(kind, frozen, cases):
     belief = kind(*filled(*np.array(cases).T))
@@ -199,6 +206,7 @@ def test_hdi_of_j_shapes_u_shapes_and_extreme_masses():
     assert_trees_close(bj.Normal(1.0, 2.0).hdi(0.9), stats.norm(1, 2).interval(0.9))
 
 
+@pytest.mark.slow
 def test_hdi_converges_everywhere():
     rng = np.random.default_rng(1)
     for _ in range(10):
@@ -207,6 +215,7 @@ def test_hdi_converges_everywhere():
         assert (upper - lower <= (right - left) * (1 + 1e-9)).all()
 
 
+@pytest.mark.slow
 def test_joint_families_answer_through_their_marginals():
     joint = bj.NormalInverseGamma(*filled(1.0, 2.0, 3.0, 4.0))
     loc, variance = stats.t(6, 1, (4 / 6) ** 0.5), stats.invgamma(3, scale=4)
@@ -226,6 +235,7 @@ def test_joint_families_answer_through_their_marginals():
     assert_trees_close(shares.marginal(-1), bj.Beta(counts[:, 2], others[:, 2]))
 
 
+@pytest.mark.slow
 def test_jit_vmap_broadcasting_and_blocks_agree(monkeypatch):
     rng = np.random.default_rng(2)
     a, p = rng.uniform(0.5, 50, 7), rng.random((3, 1))

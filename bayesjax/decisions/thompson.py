@@ -28,6 +28,7 @@ def thompson_sample(
             instead: out of range, so that it gives NaN as a belief's index or a group id.
 
     Examples:
+        >>> import jax
         >>> import bayesjax as bj
         >>> print(thompson_sample(jax.random.key(0), bj.Normal([0.0, 90.0, 50.0], 1.0), k=2))
         [1 2]
