@@ -103,7 +103,7 @@ def test_summaries_equal_their_rows_and_pool_like_them(ddof):
         assert_trees_close(outcome(model, found), outcome(model, expected), 1e-9)
     with pytest.raises(TypeError, match="comes with ddof"):
         bj.Summary(1.0, 2.0)
-    with pytest.raises(ValueError, match="need its variance"):
+    with pytest.raises(ValueError, match="With its variance it serves"):
         model.expected_statistics(bj.Summary(1.0), count=3)
 
 

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesjax import special
+from bayesjax.special import find_root
 from tests.oracles import exact
 
 
@@ -52,3 +53,15 @@ def test_remainders(z):
     remainder = mp.loggamma(exact_z) - exact_z * mp.log(exact_z) + exact_z
     assert special.log_gamma_remainder(array) == close(remainder, 1e-14, 1e-14)
     assert special.digamma_minus_log(array) == close(mp.digamma(exact_z) - mp.log(exact_z), 1e-12)
+
+
+def test_a_root_has_the_derivatives_of_the_exact_one():
+    @jax.jit
+    def root(target, power):
+        return find_root(lambda x: x**power - target, 0 * target + 1, (0.0, 2 * target), 1e-14)
+
+    targets = np.array([8.0, 27.0])
+    orders = [root, jax.grad(root), jax.grad(jax.grad(root))]
+    found = [jax.vmap(order, (0, None))(targets, 3) for order in orders]
+    expected = [targets ** (1 / 3), targets ** (-2 / 3) / 3, -2 / 9 * targets ** (-5 / 3)]
+    np.testing.assert_allclose(found, expected, 1e-12)

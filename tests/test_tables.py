@@ -174,6 +174,7 @@ def test_arms_are_compared_within_their_segments():
     assert_trees_close(drawn.iloc[:, -2:].to_numpy(), exact.iloc[:, -2:].to_numpy(), 0, 0.01)
 
 
+@pytest.mark.slow
 def test_lifts_are_measured_against_each_segments_control():
     frame = clicks(items=3).query("not (shop == 'a' and item == 1)")
     table, lifts = EMPTY.update(frame, x="hit"), ["lift_lower", "lift", "lift_upper"]

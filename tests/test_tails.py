@@ -264,3 +264,13 @@ def test_bad_arguments_raise_or_if_traced_give_nan():
         bj.Dirichlet([1.0, 1.0]).marginal(2)
     with pytest.raises(ValueError, match='"loc" or "variance"'):
         bj.NormalInverseGamma(0, 1, 1, 1).marginal("mean")
+
+
+@pytest.mark.slow
+def test_gradients_pass_through_searches_for_a_root():
+    def ends(alpha):
+        arms = bj.Beta(alpha * np.array([1, 2]), 9.0)
+        return arms.hdi()[1][0] + bj.lift(arms).quantile(0.3)
+
+    slope = (ends(4 + 1e-3) - ends(4 - 1e-3)) / 2e-3
+    assert jax.grad(ends)(4.0) == pytest.approx(slope, rel=1e-4)

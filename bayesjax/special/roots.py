@@ -1,8 +1,10 @@
 """Elementwise roots of increasing functions."""
 
+import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -36,7 +38,7 @@ def find_root(
     """
     straighten, restore = warp
 
-    def advance(search: _Search) -> _Search:
+    def advance(function: Callable[[Array], Array], search: _Search) -> _Search:
         x, value, steps = search.x, function(search.x), search.steps
         low, high = jnp.where(value < 0, x, search.low), jnp.where(value > 0, x, search.high)
         slope = (value - search.previous_value) / (straighten(x) - straighten(search.previous))
@@ -55,13 +57,40 @@ def find_root(
         proposal = jnp.where(active, proposal, jnp.where(jnp.isnan(value), jnp.nan, x))
         return _Search(proposal, x, value, low, high, active, steps + 1)
 
-    def solve(_: object, start: Array) -> Array:
+    def solve(function: Callable[[Array], Array], start: Array) -> Array:
         low, high = (jnp.full_like(start, limit) for limit in limits)
         first = _Search(start, start, start, low, high, low < high, jnp.zeros((), int))
-        end = lax.while_loop(lambda s: s.active.any() & (s.steps < _MAX_STEPS), advance, first)
+        step = functools.partial(advance, function)
+        end = lax.while_loop(lambda s: s.active.any() & (s.steps < _MAX_STEPS), step, first)
         return jnp.where(end.active, jnp.nan, end.x)
 
-    return lax.custom_root(function, start, solve, lambda linear, y: y / linear(jnp.ones_like(y)))
+    return _implicit_root(function, solve, start)
+
+
+def _implicit_root(
+    function: Callable[[Array], Array], solve: Callable[..., Array], start: Array
+) -> Array:
+    """`lax.custom_root`, but that traces derivatives at once, which doubles a first call's time."""
+    miss = jax.make_jaxpr(function)(start)
+
+    def at(known: Any, x: Array) -> Array:
+        return jax.core.eval_jaxpr(miss.jaxpr, known, x)[0]
+
+    solver = jax.make_jaxpr(lambda known, x: solve(functools.partial(at, known), x))
+    search = solver(list(miss.consts), start)
+
+    @jax.custom_jvp
+    def root(known: Any, settings: Any, start: Array) -> Array:
+        return jax.core.eval_jaxpr(search.jaxpr, settings, *known, start)[0]
+
+    @root.defjvp
+    def _(primals: Any, tangents: Any) -> tuple[Array, Array]:
+        known, x = primals[0], root(*primals)
+        change = jax.jvp(lambda moved: at(moved, x), (known,), (tangents[0],))[1]
+        slope = jax.jvp(functools.partial(at, known), (x,), (jnp.ones_like(x),))[1]
+        return x, -change / slope
+
+    return root(list(miss.consts), list(search.consts), start)
 
 
 def _between_floats(low: Array, high: Array) -> Array:
