@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import mpmath as mp
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

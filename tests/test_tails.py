@@ -272,5 +272,5 @@ def test_gradients_pass_through_searches_for_a_root():
         arms = bj.Beta(alpha * np.array([1, 2]), 9.0)
         return arms.hdi()[1][0] + bj.lift(arms).quantile(0.3)
 
-    slope = (ends(4 + 1e-3) - ends(4 - 1e-3)) / 2e-3
+    slope = float(ends(4 + 1e-3) - ends(4 - 1e-3)) / 2e-3
     assert jax.grad(ends)(4.0) == pytest.approx(slope, rel=1e-4)
