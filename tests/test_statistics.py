@@ -217,7 +217,7 @@ def test_many_traced_rows_give_the_hosts_sums_faults_and_gradients():
     assert np.isnan(traced(x, np.append(ids[1:], groups)).count).all()
 
 
-@pytest.mark.parametrize("size", [2**18 - 1, 2**18, 2**18 + 1, 2**20 + 2**14 + 3])
+@pytest.mark.parametrize("size", [2**18 - 1, 2**18, 2**18 + 1, 2**20 + 2**14 + 3, 2**22 + 1])
 def test_every_row_is_read_once_wherever_the_chunks_end(size):
     x, ids, model = np.arange(size), np.arange(size) % 7, CASES["poisson"].model
     np.testing.assert_array_equal(model.statistics(x, groups=ids).events, np.bincount(ids, x))

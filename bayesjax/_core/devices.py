@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 may_split = contextvars.ContextVar("may_split", default=True)
@@ -36,7 +37,14 @@ def fetched(tree: Any) -> Any:
 
 def is_set(flag: Any) -> bool:
     """The value of one flag, wherever it is."""
-    return bool(fetched(flag) if isinstance(flag, jax.Array) else flag)
+    if not isinstance(flag, jax.Array):
+        return bool(flag)
+    try:
+        # As `fetched`, whose walks over a tree would add a quarter to a small call.
+        with jax.transfer_guard_device_to_host("allow"):
+            return bool(np.asarray(flag.block_until_ready()))
+    except jax.errors.JaxRuntimeError as error:
+        raise explained(error) from None
 
 
 def any_set(flags: Any) -> bool:

@@ -331,18 +331,12 @@ def flat_increment(model: Model, stats: Statistics) -> Any:
     )
 
 
-def _spoiled_if_invalid(model: Model) -> Any:
-    """An optimiser can step a field out of its support. Values and gradients must show that."""
-    parts = model._replace(belief=None), model.belief
-    constants, belief = (part.spoiled(~part.is_valid()) for part in parts)
-    return constants._replace(belief=belief)
-
-
 @jit
 def _update(model: Any, stats: Statistics) -> Any:
-    model, stats = aligned(_spoiled_if_invalid(model), stats)
-    posterior = model._replace(belief=model.belief.absorb(model.increment(stats)))
-    return posterior.expand(stats.batch_shape)
+    prior, stats = aligned(model, stats)
+    posterior = prior._replace(belief=prior.belief.absorb(prior.increment(stats)))
+    # Data could carry a field that an optimiser has stepped out of its support back into it.
+    return posterior.expand(stats.batch_shape).spoiled(~model.is_valid())
 
 
 # A gradient then recomputes its terms instead of storing them, which is faster.
@@ -350,8 +344,11 @@ def _update(model: Any, stats: Statistics) -> Any:
 @functools.partial(jax.checkpoint, prevent_cse=False)
 def relative_evidence(model: Model, stats: Statistics) -> Array:
     """The log evidence, less log ν where that is unknown."""
+    # An optimiser can step a field out of its support. Both value and gradient must show that.
     valid = model.is_valid()
-    model, stats = aligned(_spoiled_if_invalid(model), stats)
+    parts = model._replace(belief=None), model.belief
+    constants, belief = (part.spoiled(~part.is_valid()) for part in parts)
+    model, stats = aligned(constants._replace(belief=belief), stats)
 
     def evidence(model: Model, stats: Statistics) -> Array:
         change = model.belief.log_normalizer_change(model.increment(stats))

@@ -14,8 +14,7 @@ from bayesjax._core.threads import useful_threads
 from bayesjax.statistics.runs import Runs
 from bayesjax.statistics.window import Window
 
-_CPU_CHUNK, _CPU_BLOCK = 2**18, 2**14
-_FLOAT32_CHUNK, _ACCELERATOR_CHUNK = 2**20, 2**22
+_CPU_BLOCK, _SHORT_CHUNK, _CPU_CHUNK, _ACCELERATOR_CHUNK = 2**14, 2**18, 2**20, 2**22
 _SORTED_CHUNK, _SORTED_BLOCK = 2**19, 2**15
 _MIN_CHUNK_ROWS = 8
 _CHUNKS_PER_LANE = 2
@@ -71,15 +70,16 @@ class Chunks:
         self.on_cpu = jax.default_backend() == "cpu"
         self.most_lanes = useful_threads() if self.on_cpu else 1
         width = row_width(columns)
-        chunk, block = _CPU_CHUNK, cpu_block_rows(columns)
+        chunk, block = _CPU_CHUNK if self.on_cpu else _ACCELERATOR_CHUNK, cpu_block_rows(columns)
         if block is None:
-            chunk = _FLOAT32_CHUNK if self.on_cpu else _ACCELERATOR_CHUNK
             block = chunk // width
+        elif self.rows * width < 4 * chunk:
+            chunk = _SHORT_CHUNK  # columns shorter than a chunk are copied
         if runs and self.on_cpu:
             chunk, block = _SORTED_CHUNK, _SORTED_BLOCK // width
         self.block_rows = math.ceil(max(1, block) / self.run) * self.run
         blocks = math.ceil(max(_MIN_CHUNK_ROWS, chunk // width) / self.block_rows)
-        self._chunk_rows = blocks * self.block_rows
+        self.chunk_rows = blocks * self.block_rows
         self._among: tuple[np.ndarray, np.ndarray] | None = None
 
     def among(self, groups: np.ndarray, num_groups: int) -> Self:
@@ -96,7 +96,7 @@ class Chunks:
         XLA scatters on one core, so each lane fills a table of its own, which must earn the
         cost of being cleared and merged.
         """
-        blocks, step = math.ceil(self.rows / self.block_rows), self._chunk_rows
+        blocks, step = math.ceil(self.rows / self.block_rows), self.chunk_rows
         useful = min(self.most_lanes, self.rows // max(_CHUNKS_PER_LANE * step, 2 * groups))
         count = max(1, useful, math.ceil(self.rows / (_MAX_LANE_ROWS - step)))
         ends = [min(blocks * i // count * self.block_rows, self.rows) for i in range(count + 1)]
@@ -110,12 +110,12 @@ class Chunks:
         first, count = 0, rows.stop - rows.start
         if self._runs:
             part = _select(self.columns, self._runs.order[rows]) | {"mask": self._runs.real[rows]}
-        elif self._among or self.rows < self._chunk_rows or not self._is_lendable:
+        elif self._among or self.rows < self.chunk_rows or not self._is_lendable:
             part = _select(self.columns, rows)
         else:
             # A window that lies wholly within the columns needs no copy.
-            start = min(rows.start, self.rows - self._chunk_rows)
-            part = _select(self.columns, slice(start, start + self._chunk_rows))
+            start = min(rows.start, self.rows - self.chunk_rows)
+            part = _select(self.columns, slice(start, start + self.chunk_rows))
             first = rows.start - start
         if self._among:
             with np.errstate(invalid="ignore"):  # a masked id may be NaN
@@ -123,7 +123,7 @@ class Chunks:
             picked = np.flatnonzero(self._among[0].take(ids, mode="clip"))
             numbers = self._among[1].take(ids.take(picked), mode="clip")
             part, count = _select(part, picked) | {"groups": numbers}, len(picked)
-        windows = {k: Window.over(c, self._chunk_rows) if c.ndim else c for k, c in part.items()}
+        windows = {k: Window.over(c, self.chunk_rows) if c.ndim else c for k, c in part.items()}
         return Chunk(windows, np.int32(first), np.int32(first + count))
 
     @property

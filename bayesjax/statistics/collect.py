@@ -15,7 +15,7 @@ from jax.flatten_util import ravel_pytree
 
 from bayesjax._core.arrays import is_known, is_traced
 from bayesjax._core.checks import pad_axes
-from bayesjax._core.devices import is_resident, is_set, mesh_of, on_each_device, splitting_mesh
+from bayesjax._core.devices import is_set, mesh_of, on_each_device, splitting_mesh
 from bayesjax._core.kernels import jit_with
 from bayesjax.statistics.block import Block
 from bayesjax.statistics.chunks import cpu_block_rows, row_width
@@ -42,7 +42,7 @@ def collect(rows: Rows, then: Callable[[Any, Any], Any] | None = None, model: An
         ValueError: if a row that is not traced breaks a rule.
     """
     plan, columns = rows.plan, rows.columns
-    if plan.traced or is_resident(columns):
+    if not rows.on_host:
         return _in_one_kernel(rows, rows.axes, then, model, columns)
     if not plan.pooled:
         return _in_one_kernel(rows, (), then, model, _lent(columns))

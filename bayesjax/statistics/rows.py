@@ -75,10 +75,11 @@ class Rows:
     Attributes:
         plan: what to compute.
         axes: the axes of the data that hold rows.
+        on_host: whether NumPy can read every column.
         columns: the arrays as they were given, by argument name.
     """
 
-    __slots__ = ("axes", "columns", "plan")
+    __slots__ = ("axes", "columns", "on_host", "plan")
 
     def __init__(
         self,
@@ -91,12 +92,14 @@ class Rows:
     ) -> None:
         """`default_batch` gives the number of groups, if it is needed and has the right rank."""
         self.columns: dict[str, AnyArray] = {}
-        shapes, traced = [], False
+        shapes, traced, resident = [], False, False
         for name, value in given.items():
             if value is not None:
                 self.columns[name] = column = as_array(name, value)
                 shapes.append((name, column.shape))
-                traced |= type(column) is not np.ndarray and is_traced(column)
+                if type(column) is not np.ndarray:
+                    traced, resident = traced or is_traced(column), resident or is_resident(column)
+        self.on_host = not (traced or resident)
         if axis is not None:
             parts = axis if isinstance(axis, tuple | list) else (axis,)
             axis = tuple([_integer("axis", part) for part in parts])

@@ -32,7 +32,7 @@ _WORTH_SELECTING = 2**14
 _BYTE_COUNTS_FROM = 2**19
 """The number of counts from which a 32-bit table outgrows the cache."""
 
-_CHUNKS_PER_BYTE_TABLE = 12
+_ROWS_PER_BYTE_TABLE = 3 * 2**20
 
 _empty_tables = jit_with(static=(0, 1))(running.empty_tables)
 _add_chunk = jit_with(static=(0,), donated=(1,))(running.add_chunk)
@@ -116,7 +116,7 @@ def _sweep(kernel: Kernel, chunks: Chunks, centre: Any = None) -> _Lanes:
         tables = _empty_tables(kernel, None, example, centre)
         bytes_pay = len(parts) > 1 and _suit_bytes(tables, chunks)
         while bytes_pay and len(parts) > 1:
-            some = parts[:_CHUNKS_PER_BYTE_TABLE]
+            some = parts[: _ROWS_PER_BYTE_TABLE // chunks.chunk_rows]
             narrow = add(_empty_tables(kernel, np.uint8, example, centre), some)
             tables, whole = _add_bytes(tables, narrow, chunks.kept(some))
             bytes_pay = is_set(whole)
