@@ -47,6 +47,7 @@ bench: $(VENV)/installed-benchmarks
 
 bench-matrix: $(VENV)/installed-benchmarks
 	$(VENV)/bin/python -m benchmarks.matrix
+	$(VENV)/bin/python -m benchmarks.matrix.memory
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)

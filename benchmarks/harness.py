@@ -1,14 +1,11 @@
 """Times bayesjax and its peers in turn, after checking that they agree."""
 
-import ctypes
 import dataclasses
 import os
 import platform
-import re
 import statistics
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -58,19 +55,6 @@ def _seconds(call: Call, calls: int = 1) -> float:
     for _ in range(calls):
         jax.block_until_ready(call())
     return (time.perf_counter() - start) / calls
-
-
-def peak_megabytes(call: Call) -> float:
-    """How far one call raises the process's resident memory. It needs Linux and glibc."""
-
-    def peak() -> int:
-        return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-    ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse freed memory unseen
-    Path("/proc/self/clear_refs").write_text("5")
-    before = peak()
-    jax.block_until_ready(call())
-    return max(0, peak() - before) * 1024 / 1e6
 
 
 def run(job: Job, budget: float, rounds: int = 5) -> Timing:

@@ -3,9 +3,8 @@
 import argparse
 import re
 
-from benchmarks.harness import Timing, machine, milliseconds, peak_megabytes, run
-from benchmarks.matrix import beliefs, inference, rows, tables  # noqa: F401 (they register cases)
-from benchmarks.matrix.cases import CASES
+from benchmarks.harness import Timing, machine, milliseconds, run
+from benchmarks.matrix import CASES
 
 LARGE = 100_000
 """From this many posteriors, no warm call should be slower than its peer."""
@@ -21,23 +20,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.matrix", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="")
     parser.add_argument("--sizes", type=int, nargs="+", default=[10, 10_000, LARGE, 10 * LARGE])
-    parser.add_argument("--seconds", type=float, default=0.3, help="least time for each cell")
+    parser.add_argument("--seconds", type=float, default=0.15, help="least time for each cell")
     arguments = parser.parse_args()
 
     print(f"{machine()} A cell is cold / warm, then the peer's time over ours.\n")
-    print("| Work | Through |", *(f"{size:,} |" for size in arguments.sizes), "MB | Peer's MB |")
-    print("|---|---" + "|--:" * (len(arguments.sizes) + 2) + "|")
+    print("| Work | Through |", *(f"{size:,} |" for size in arguments.sizes))
+    print("|---|---" + "|--:" * len(arguments.sizes) + "|")
     for name, make_job in CASES.items():
-        if not re.search(arguments.pattern, name, re.IGNORECASE):
-            continue
-        cells, peaks = [], []
-        for size in arguments.sizes:
-            job = make_job(size)
-            cells.append(cell(run(job, arguments.seconds, rounds=3), size))
-            if size >= LARGE:
-                peaks.append(f"{peak_megabytes(job.ours):.0f}")
-        peer = f"{peak_megabytes(job.peers['peer']):.0f}" if job.peer_share == 1 else ""
-        print("|", " | ".join([name, *cells, ", ".join(peaks), peer]), "|", flush=True)
+        if re.search(arguments.pattern, name, re.IGNORECASE):
+            cells = (cell(run(make_job(n), arguments.seconds, 3), n) for n in arguments.sizes)
+            print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
 main()

@@ -1,0 +1,41 @@
+"""The peak memory of each row of the matrix. Run it as a module, on Linux with glibc."""
+
+import ctypes
+import re
+from pathlib import Path
+
+import jax
+
+from benchmarks.harness import Call
+from benchmarks.matrix import CASES
+
+M_MMAP_THRESHOLD = -3
+
+
+def peak_megabytes(call: Call) -> float:
+    """How far one warm call raises the process's resident memory."""
+
+    def peak() -> int:
+        return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+    jax.block_until_ready(call())
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak()
+    jax.block_until_ready(call())
+    return max(0, peak() - before) * 1024 / 1e6
+
+
+def main() -> None:
+    # Every large block then goes back to the system, or a call would reuse freed memory unseen.
+    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**16)
+    print("| Work | Through | MB at 100,000 | At 1M | The peer's |\n|---|---|--:|--:|--:|")
+    for name, make_job in CASES.items():
+        jobs = make_job(100_000), make_job(1_000_000)
+        own = (f"{peak_megabytes(job.ours):.0f}" for job in jobs)
+        peer = f"{peak_megabytes(jobs[1].peers['peer']):.0f}" if jobs[1].peer_share == 1 else ""
+        print("|", " | ".join([name, *own, peer]), "|", flush=True)
+        jax.clear_caches()
+
+
+main()
