@@ -38,5 +38,6 @@ nav:
       - api.md
       - accuracy.md
       - benchmarks.md
+      - matrix.md
       - comparison.md
       - architecture.md

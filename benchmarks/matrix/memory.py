@@ -33,7 +33,8 @@ def main() -> None:
     for name, make_job in CASES.items():
         jobs = make_job(100_000), make_job(1_000_000)
         own = (f"{peak_megabytes(job.ours):.0f}" for job in jobs)
-        peer = f"{peak_megabytes(jobs[1].peers['peer']):.0f}" if jobs[1].peer_share == 1 else ""
+        visible = jobs[1].peer_share == 1 and not name.endswith("table")  # Polars keeps its own
+        peer = f"{peak_megabytes(jobs[1].peers['peer']):.0f}" if visible else ""
         print("|", " | ".join([name, *own, peer]), "|", flush=True)
         jax.clear_caches()
 
