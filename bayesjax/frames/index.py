@@ -70,8 +70,8 @@ class Index:
             if len(new := np.flatnonzero(found < 0)):
                 found[new] = self._insert(part[new], dense)
             ids[start : start + step] = found
+            start += step
             # Longer parts suit the threads, once few of their tokens are new.
-            start = start + step
             step = min(2 * step, _LONGEST_PART) if len(new) < 2 * _BLOCK else step
         return ids
 

@@ -57,7 +57,7 @@ def compared(model: Model, stats: Any, keys: dict[str, Labels], question: Questi
     real = arms.by_row(np.ones(len(arms.values), bool), False)
     others = [column for name, column in keys.items() if name != question.arm]
     segments = Keys([""] * len(others)).add(others) if others else np.zeros(len(real), int)
-    is_control = _controls(arms, question) if question.control is not None else ~real
+    is_control = np.zeros_like(real) if question.control is None else _controls(arms, question)
     # Each segment's arms lie together, its control first.
     order = np.lexsort([~is_control, segments])
     order = order[real[order]]
