@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from jax.flatten_util import ravel_pytree
 
 import bayesjax as bj
-from tests.catalogue import CASES, assert_trees_close, every_layout, outcome
+from tests.catalogue import CASES, assert_trees_close, cases, every_layout, outcome
 
 NORMAL, BERNOULLI = CASES["normal"].model, CASES["bernoulli"].model
 
@@ -253,3 +254,19 @@ def test_a_prior_stepped_out_of_its_support_gives_no_plausible_posterior():
     stats = prior.statistics([9, 9], trials=20, axis=())
     for posterior in (stepped.update(stats), stepped.condition([9, 9], trials=20, axis=())):
         np.testing.assert_array_equal(posterior.belief.alpha, [np.nan, 12])
+
+
+@pytest.mark.slow(but=["normal"])
+@cases("normal", "normal mean, row scales", "log-normal", "vectors", "regression")
+def test_the_derivative_in_weights_that_are_all_zero(case):
+    rows, ids = case.rows(4), np.array([0, 0, 1, 1])
+
+    def answers(weights):
+        found = outcome(case.model, case.model.statistics(**rows, groups=ids, weights=weights))
+        return ravel_pytree(found)[0]
+
+    at, direction, step = np.array([0, 0, 0, 1.0]), np.array([1.0, 2, 3, 0]), 1e-6
+    here, near, far = (answers(at + k * step * direction) for k in range(3))
+    value, slope = jax.jvp(answers, (at,), (direction,))
+    assert_trees_close(value, here, atol=1e-15)
+    assert_trees_close(slope, (4 * near - 3 * here - far) / (2 * step), 1e-6, 1e-7)

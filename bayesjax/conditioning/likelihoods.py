@@ -19,9 +19,7 @@ from bayesjax.conditioning.observed import (
     normalised,
 )
 from bayesjax.conditioning.quadrature import is_integrable
-from bayesjax.conditioning.rule import (
-    OUTSIDE,
-)
+from bayesjax.conditioning.rule import OUTSIDE
 from bayesjax.conditioning.sums import is_summable
 
 

@@ -38,9 +38,8 @@ def _draws(observed: dist.Distribution, key: Array, draws: int) -> tuple[Array, 
         points, scores = zip(*map(_draws, observed.components, keys, repeat(draws)), strict=True)
         return jnp.stack(points, -1), jnp.stack(scores).sum(0)
     drawn, no_score = observed.sample(key, (draws,)), jnp.zeros((draws, *observed.batch_shape))
-    if isinstance(
-        inner(independent_parts(observed)[0]), Empirical
-    ):  # both its samples and its weights can move
+    if isinstance(inner(independent_parts(observed)[0]), Empirical):
+        # Both its samples and its weights can move.
         return drawn, no_score if is_known(observed) else jax.vmap(observed.log_prob)(drawn)
     if observed.has_rsample or is_known(observed):
         return drawn, no_score

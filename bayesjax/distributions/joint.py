@@ -21,23 +21,16 @@ def constraint_of(bounds: Any, discrete: bool = False) -> constraints.Constraint
     low, high = bounds
     open_below, open_above = (isinstance(end, float) and math.isinf(end) for end in (low, high))
     from_zero = isinstance(low, int | float) and low == 0
-    if discrete:
-        if open_above:
-            return (
-                constraints.nonnegative_integer
-                if from_zero
-                else constraints.integer_greater_than(low)
-            )
+    if discrete and not open_above:
         return constraints.integer_interval(low, high)
+    if discrete:
+        counts = constraints.nonnegative_integer
+        return counts if from_zero else constraints.integer_greater_than(low)
+    if open_below:
+        return constraints.real if open_above else constraints.less_than(high)
     if open_above:
-        return (
-            constraints.real
-            if open_below
-            else constraints.nonnegative
-            if from_zero
-            else constraints.greater_than_eq(low)
-        )
-    return constraints.less_than(high) if open_below else constraints.interval(low, high)
+        return constraints.nonnegative if from_zero else constraints.greater_than_eq(low)
+    return constraints.interval(low, high)
 
 
 def moved_inside(draws: Any, bounds: Any = (-math.inf, math.inf)) -> Any:

@@ -5,20 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from bayesjax._core.threads import in_threads
+from bayesjax.statistics.pieces import with_room
 
 _BLOCK, _LONGEST_PART = 2**16, 2**20
 _SAMPLE = 1000
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MAX_SIZE = 2**31 - 1 - _LONGEST_PART
-
-
-def with_room(array: np.ndarray, rows: int) -> np.ndarray:
-    """`array` if it has `rows` rows, or else a copy, padded with zeros, that has room to grow."""
-    if rows <= len(array):
-        return array
-    longer = np.zeros((max(rows, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
-    longer[: len(array)] = array
-    return longer
 
 
 def _by_runs(number: Callable[[np.ndarray], np.ndarray], tokens: np.ndarray) -> np.ndarray:

@@ -1,13 +1,15 @@
 """The distinct values of a column of keys, numbered as they arrive."""
 
 import copy
+import functools
 import itertools
 from typing import Self
 
 import numpy as np
 
-from bayesjax.frames.index import Index, with_room
+from bayesjax.frames.index import Index
 from bayesjax.frames.labels import Labels
+from bayesjax.statistics.pieces import with_room
 
 
 class Vocabulary:
@@ -24,8 +26,7 @@ class Vocabulary:
         self.name, self.size, self.null = name, 0, -1
         self._example = Labels(np.empty(0))
         self._values = np.empty(0)
-        self._index = Index()
-        # Objects are hashed only when a second batch needs it.
+        # Values are hashed only when a search needs it.
         self._objects: dict[object, int] = {}
         self._hashed = 0
 
@@ -33,8 +34,23 @@ class Vocabulary:
         """A copy that can grow without changing this one."""
         twin = copy.copy(self)
         twin._values, twin._objects = self._values.copy(), self._objects.copy()
-        twin._index = copy.deepcopy(self._index)
+        if self._is_indexed:
+            twin._index = copy.deepcopy(self._index)
         return twin
+
+    @functools.cached_property
+    def _index(self) -> Index:
+        """Of values that are not objects."""
+        index, tokens = Index(), _bits(self._values[: self.size])
+        index.add(tokens[: max(self.null, 0)])
+        if self.null >= 0:
+            index.skip()
+        index.add(tokens[self.null + 1 :])
+        return index
+
+    @property
+    def _is_indexed(self) -> bool:
+        return "_index" in vars(self)
 
     def labels(self, ids: np.ndarray | None = None) -> Labels:
         """The labels with these ids, or all of them in order."""
@@ -62,7 +78,8 @@ class Vocabulary:
         if labels.kind is not None:
             ids = self._append(self._in_common_type(labels), labels.distinct)
         if self.null < 0 and labels.codes is not None and labels.codes.min(initial=0) < 0:
-            self._index.skip()
+            if self._is_indexed:
+                self._index.skip()
             self.null, self.size = self.size, self.size + 1
             self._values = with_room(self._values, self.size)
         if labels.codes is not None and self.null < 0 and np.array_equal(ids, np.arange(len(ids))):
@@ -70,7 +87,9 @@ class Vocabulary:
         return labels.by_row(ids, self.null)
 
     def _append(self, values: np.ndarray, distinct: bool) -> np.ndarray:
-        if values.dtype != object:
+        if distinct and not self.size:
+            ids, new = np.arange(len(values), dtype=np.int32), values
+        elif values.dtype != object:
             ids = self._index.add(_bits(values))
             new = _from_bits(self._index.tokens[self.size :], values.dtype)
         else:
@@ -89,8 +108,6 @@ class Vocabulary:
         return ids
 
     def _looked_up(self, values: np.ndarray) -> np.ndarray:
-        if not self.size:
-            return np.full(len(values), -1, np.int32)
         waiting = zip(self._values[self._hashed : self.size], itertools.count(self._hashed))
         self._objects.update(pair for pair in waiting if pair[1] != self.null)
         self._hashed = self.size
@@ -114,12 +131,8 @@ class Vocabulary:
                 f"Column {self.name!r} held {old.dtype} keys and now holds {new.dtype} ones, and "
                 "neither type holds them all exactly. Convert the column to the earlier type."
             )
-        self._values, self._index = held, Index()
-        if dtype.kind != "O":
-            self._index.add(_bits(held[: max(self.null, 0)]))
-            if self.null >= 0:
-                self._index.skip()
-            self._index.add(_bits(held[self.null + 1 :]))
+        self._values = held
+        vars(self).pop("_index", None)
         return values
 
     def _require_kind(self, labels: Labels) -> None:

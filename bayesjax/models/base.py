@@ -51,13 +51,7 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         self._assign_with(belief)
 
     def _require_family(self, belief: Belief) -> None:
-        if not isinstance(getattr(belief, "unmixed", None), self.family):
-            found = type(getattr(belief, "unmixed", belief))
-            owner = "NumPyro's " if found.__module__.startswith("numpyro") else ""
-            raise TypeError(
-                f"The belief of a {type(self).__name__} must be a {'bayesjax.' if owner else ''}"
-                f"{self.family.__name__}, or a Mixture of them, not {owner}{found.__name__}."
-            )
+        require_family(f"The belief of a {type(self).__name__}", belief, self.family)
 
     def _assign_with(self, belief: Belief, **constants: Data) -> None:
         """Checks and stores the belief and the model's own constants."""
@@ -298,6 +292,17 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
                 f"The belief has event shape {self.belief.event_shape}, but the statistics come "
                 f"from a model with other categories or dimensions: they hold {stats.layout}."
             )
+
+
+def require_family(name: str, belief: Any, family: type[Family]) -> None:
+    """Raises a `TypeError` unless `belief` is of this family, or a mixture of it."""
+    if not isinstance(getattr(belief, "unmixed", None), family):
+        found = type(getattr(belief, "unmixed", belief))
+        owner = "NumPyro's " if found.__module__.startswith("numpyro") else ""
+        raise TypeError(
+            f"{name} must be a {'bayesjax.' if owner else ''}{family.__name__}, or a Mixture of "
+            f"them, not {owner}{found.__name__}."
+        )
 
 
 def aligned(model: Model, stats: Statistics) -> tuple[Any, Any]:

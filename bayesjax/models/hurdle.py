@@ -14,7 +14,7 @@ from bayesjax._core.arrays import Data
 from bayesjax._core.checks import Support, checked_shape, common_batch_shape, pad_axes
 from bayesjax._core.pytree import field
 from bayesjax.families import Beta, HurdleBelief, HurdleParameters
-from bayesjax.models.base import Model
+from bayesjax.models.base import Model, require_family
 from bayesjax.models.bernoulli import BernoulliModel
 from bayesjax.outcomes import ZeroOrAmount
 from bayesjax.statistics import Relation, Schema, derived_statistics
@@ -79,11 +79,7 @@ class HurdleModel(Model[HurdleBelief, Any]):
     family = HurdleBelief
 
     def __init__(self, probability: Beta, amounts: Model) -> None:
-        if not isinstance(getattr(probability, "unmixed", None), Beta):
-            raise TypeError(
-                "probability must be a Beta, or a Mixture of them, not "
-                f"{type(probability).__name__}."
-            )
+        require_family("probability", probability, Beta)
         support = amounts.schema.columns["x"] if isinstance(amounts, Model) else None
         if (
             isinstance(amounts, HurdleModel)

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +36,14 @@ class Parsed(NamedTuple):
     parents: dict[str, list[str]]
     states: dict[str, list[str]]
     tables: dict[str, np.ndarray]
+
+
+class _Entry(NamedTuple):
+    """A line of a table. Its place is "table", "default", or the tokens that name a row."""
+
+    place: list[str] | str
+    numbers: list[str]
+    line: int
 
 
 def bif_text(graph: Graph, tables: Mapping[str, np.ndarray]) -> str:
@@ -91,7 +99,7 @@ def parse_bif(text: str) -> Parsed:
     """The network in a file. Each table has its parents' axes first, and rows that sum to 1."""
     tokens = _Tokens(text)
     found = Parsed({}, {}, {})
-    bodies: dict[str, list[tuple[list[str] | str, list[str], int]]] = {}
+    bodies: dict[str, list[_Entry]] = {}
     while not tokens.finished:
         block = tokens.expect("network", "variable", "probability")
         if block == "network":
@@ -155,15 +163,13 @@ class _Tokens:
         return list(iter(self._take, end))
 
 
-def _names(tokens: list[str], single: Mapping[str, object] | list[str] = []) -> list[str]:  # noqa: B006
+def _names(tokens: list[str], single: Container[str] = ()) -> list[str]:
     """Names are set apart by commas if there are any, and may then hold spaces."""
     groups = [list(group) for comma, group in itertools.groupby(tokens, ",".__eq__) if not comma]
     joined = [" ".join(part.strip('"') for part in group) for group in groups]
-    return (
-        joined
-        if "," in tokens or (joined and joined[0] in single)
-        else [t.strip('"') for t in tokens]
-    )
+    if "," in tokens or (joined and joined[0] in single):
+        return joined
+    return [token.strip('"') for token in tokens]
 
 
 def _states(tokens: _Tokens, name: str) -> list[str]:
@@ -179,47 +185,29 @@ def _states(tokens: _Tokens, name: str) -> list[str]:
     return states
 
 
-def _entries(tokens: _Tokens) -> Iterator[tuple[list[str] | str, list[str], int]]:
+def _entries(tokens: _Tokens) -> Iterator[_Entry]:
     tokens.expect("{")
     while (start := tokens.expect("(", "table", "default", "}")) != "}":
         place = tokens.until(")") if start == "(" else start
-        yield place, [token for token in tokens.until(";") if token != ","], tokens.line
+        yield _Entry(place, [token for token in tokens.until(";") if token != ","], tokens.line)
 
 
-def _table(
-    name: str, found: Parsed, entries: list[tuple[list[str] | str, list[str], int]]
-) -> np.ndarray:
+def _table(name: str, found: Parsed, entries: list[_Entry]) -> np.ndarray:
     axes = [found.states[parent] for parent in found.parents[name]]
     shape, size = tuple(map(len, axes)), len(found.states[name])
     require_room(f"The table of {name!r}", math.prod(shape) * size, "")
-    table, given = np.full((*shape, size), np.nan), set()
-    for place, numbers, line in sorted(entries, key=lambda entry: entry[0] != "default"):
+    table, given = np.full((*shape, size), np.nan), set[str]()
+    for place, numbers, line in sorted(entries, key=lambda entry: entry.place != "default"):
+        spelt = (place if isinstance(place, str) else f"({' '.join(place)})").replace('"', "")
         try:
-            values = np.array(numbers, float)
-            if len(values) != (expected := table.size if place == "table" else size):
-                raise ValueError(f"it needs {expected} numbers, but has {len(values)}")
-            if (
-                spelt := (place if isinstance(place, str) else f"({' '.join(place)})").replace(
-                    '"', ""
-                )
-            ) in given or "table" in given:
+            if given & {spelt, "table"}:
                 raise ValueError("that row has been given already")
-            given.add(spelt)
-            if place == "table":  # here the node's own state changes most slowly
-                table[...] = np.moveaxis(values.reshape(size, *shape), 0, -1)
-            elif isinstance(place, str):
-                table[...] = values
-            else:
-                states = _names(place, axes[0] if len(axes) == 1 else [])
-                if len(states) != len(axes) or any(
-                    s not in a for s, a in zip(states, axes, strict=True)
-                ):
-                    raise ValueError(f"{states} are not states of {found.parents[name]}")
-                table[tuple(a.index(s) for s, a in zip(states, axes, strict=True))] = values
+            _fill(table, place, np.array(numbers, float), found.parents[name], axes)
         except ValueError as error:
             raise ValueError(
                 f"Line {line} of the BIF file, in the table of {name!r}: {error}."
             ) from None
+        given.add(spelt)
     sums = table.sum(-1, keepdims=True)
     if len(bad := np.argwhere(~((abs(sums - 1) <= _ROW_SUM_TOLERANCE) & (table >= 0)))):
         index = tuple(bad[0][:-1])
@@ -230,3 +218,24 @@ def _table(
             f"probabilities that sum to 1, but it is {row}."
         )
     return table / sums
+
+
+def _fill(
+    table: np.ndarray,
+    place: list[str] | str,
+    values: np.ndarray,
+    parents: list[str],
+    axes: list[list[str]],
+) -> None:
+    *shape, size = table.shape
+    if len(values) != (expected := table.size if place == "table" else size):
+        raise ValueError(f"it needs {expected} numbers, but has {len(values)}")
+    if place == "table":  # here the node's own state changes most slowly
+        table[...] = np.moveaxis(values.reshape(size, *shape), 0, -1)
+    elif isinstance(place, str):
+        table[...] = values
+    else:
+        states = _names(place, axes[0] if len(axes) == 1 else ())
+        if len(states) != len(axes) or not all(map(list.__contains__, axes, states)):
+            raise ValueError(f"{states} are not states of {parents}")
+        table[tuple(map(list.index, axes, states))] = values

@@ -93,19 +93,9 @@ class Graph:
                 (argument, tuple(source) if isinstance(source, list) else source)
                 for argument, source in sources.get(name, {}).items()
             )
-            nodes.append(
-                Node(
-                    name,
-                    own,
-                    known.get(name, ()),
-                    given,
-                    shape,
-                    columns,
-                    bank,
-                    lengths[bank],
-                    tuple(map(type, known.get(name, ()))),
-                )
-            )
+            labels, start = known.get(name, ()), lengths[bank]
+            types = tuple(map(type, labels))
+            nodes.append(Node(name, own, labels, given, shape, columns, bank, start, types))
             lengths[bank] += math.prod(shape)
         return cls(tuple(nodes))
 

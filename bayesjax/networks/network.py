@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bayesjax._core.arrays import Data, namespace
+from bayesjax._core.arrays import Data, is_known
 from bayesjax._core.checks import checked_key, checked_shape
 from bayesjax._core.files import replacing
 from bayesjax.fitting import FitResult
@@ -21,12 +21,7 @@ from bayesjax.networks.bif import bif_text, parse_bif
 from bayesjax.networks.data import as_frame, read_states, row_weights
 from bayesjax.networks.dot import dot_text
 from bayesjax.networks.graph import Graph, checked_parents
-from bayesjax.networks.priors import (
-    checked_sample_size,
-    never,
-    node_sources,
-    prior_banks,
-)
+from bayesjax.networks.priors import checked_sample_size, never, node_sources, prior_banks
 from bayesjax.networks.queries import Query
 from bayesjax.networks.statistics import NetworkStatistics, network_statistics
 from bayesjax.networks.strength import fitted_banks, table_totals
@@ -186,7 +181,7 @@ class BayesianNetwork:
             n: the number of rows.
             given: a frame of `n` rows, if a model reads a column that is not a node.
         """
-        if namespace(self, key) is not np:
+        if not is_known(self, key):
             raise TypeError(
                 "A network's sample holds labels, so it cannot be traced. Call it outside jit."
             )

@@ -64,10 +64,10 @@ def node_sources(
         numeric = [parent for parent in parents.get(name, ()) if parent in models]
         own: dict[str, Source] = {"x": name, **columns.get(name, {})}
         if "features" in model.schema.columns:
-            features = [1.0]
+            features: list[Any] = [1.0]
             for parent in numeric:
                 source = columns.get(parent, {}).get("x", parent)
-                features += source if isinstance(source, list | tuple) else [source]  # type: ignore[list-item]
+                features += source if isinstance(source, list | tuple) else [source]
             if "features" in own:
                 raise ValueError(
                     f"The features of {name!r} are its parents, so list them as those."

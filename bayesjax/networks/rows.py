@@ -17,6 +17,7 @@ from bayesjax.networks.data import nulls_in, positions
 from bayesjax.networks.graph import Graph, Node
 from bayesjax.networks.priors import mean_table, safe_log
 from bayesjax.networks.statistics import configurations
+from bayesjax.statistics.pieces import padded, roomy_length
 
 
 def log_predictive(graph: Graph, banks: Sequence[Any], frame: Frame) -> Array:
@@ -78,8 +79,7 @@ def _padded(table: np.ndarray) -> np.ndarray:
     """Tables of similar sizes share a kernel."""
     if not np.isfinite(table).all():
         raise ValueError("A table is not finite. Under jit, a bad row gives NaN.")
-    rows = max(256, 1 << (len(table) - 1).bit_length())
-    return np.pad(table, [(0, rows - len(table)), (0, 0)])
+    return padded(table, roomy_length(simulated, max(200, len(table))))
 
 
 @jit

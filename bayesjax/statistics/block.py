@@ -61,8 +61,10 @@ class Block:
             for name, support in plan.schema.columns.items()
             if name in columns
         }
-        self._weights = self._where_kept(columns["weights"], 0) if "weights" in columns else None
-        self._ids = None
+        self._weights = self._ids = None
+        if (weights := columns.get("weights")) is not None:
+            has_means = plan.pooled and "centre" in plan.schema.statistics.fields
+            self._weights = self._where_kept(_off_zero(weights * 1.0) if has_means else weights, 0)
         if plan.num_groups is not None:
             self._ids = jnp.broadcast_to(columns["groups"].astype(jnp.int32), self.shape[:1])
 
@@ -203,6 +205,18 @@ class Block:
         if not self._plan.num_groups:
             return jnp.zeros(shape)
         return by_group.at[self._ids].get(mode="clip", wrap_negative_indices=False)
+
+
+@jax.custom_jvp
+def _off_zero(weights: Array) -> Array:
+    """`weights`. A group of weight 0 has no mean, so derivatives are taken a trifle above 0."""
+    return weights
+
+
+@_off_zero.defjvp
+def _(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    trifle = float(jnp.finfo(float_type()).tiny) ** 0.3  # a Hessian takes its inverse cube
+    return primals[0] + jnp.where(primals[0] == 0, trifle, 0), tangents[0]
 
 
 def _one_hot(term: OneHot) -> Array:

@@ -19,6 +19,7 @@ from bayesjax._core.devices import is_set, mesh_of, on_each_device, splitting_me
 from bayesjax._core.kernels import jit_with
 from bayesjax.statistics.block import Block
 from bayesjax.statistics.chunks import cpu_block_rows, row_width
+from bayesjax.statistics.pieces import padded
 from bayesjax.statistics.rows import Plan, Rows, stacked
 from bayesjax.statistics.running import Kernel, sums_at_once, sums_by_blocks
 from bayesjax.statistics.stream import BadRowError, stream
@@ -102,13 +103,9 @@ def _lent(columns: dict[str, Any]) -> dict[str, Any]:
 
 def _padded(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     rows = max(1, len(columns["x"]), _SMALL // row_width(columns))
-
-    def pad(column: np.ndarray) -> np.ndarray:
-        padded = np.zeros((rows, *column.shape[1:]), column.dtype)
-        padded[: len(column)] = column
-        return padded
-
-    return {name: pad(column) if column.ndim else column for name, column in columns.items()}
+    return {
+        name: padded(column, rows) if column.ndim else column for name, column in columns.items()
+    }
 
 
 @jit_with(static=(0, 1, 2))

@@ -40,6 +40,11 @@ def padded(values: np.ndarray, length: int, mode: Any = "constant") -> np.ndarra
     return longer
 
 
+def with_room(array: np.ndarray, rows: int) -> np.ndarray:
+    """`array` if it has `rows` rows, or else a padded copy that has room to grow."""
+    return array if rows <= len(array) else padded(array, max(rows, len(array) * 3 // 2))
+
+
 def pieces(tree: Any, rows: int, length: int, mode: Any = "constant") -> Iterator[Any]:
     """Views of `length` rows of every array. Only the last is padded, and so copied."""
     for start in range(0, rows, length):

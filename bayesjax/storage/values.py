@@ -57,14 +57,8 @@ class Writer:
         if not isinstance(value.dtype, np.dtype) or value.dtype.kind not in "biufcMmUS":
             raise TypeError(f"An array of {value.dtype} cannot be saved.")
         self.arrays.append(np.asarray(fetched(value)))
-        tag = (
-            "jax"
-            if isinstance(value, jax.Array)
-            else "numpy"
-            if isinstance(value, np.ndarray)
-            else "scalar"
-        )
-        return {tag: [len(self.arrays) - 1]}
+        tag = "numpy" if isinstance(value, np.ndarray) else "scalar"
+        return {"jax" if isinstance(value, jax.Array) else tag: [len(self.arrays) - 1]}
 
 
 class Reader:

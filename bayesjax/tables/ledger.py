@@ -10,10 +10,9 @@ import numpy as np
 from bayesjax._core.devices import fetched
 from bayesjax._core.precision import float_type
 from bayesjax.frames import Frame, Labels, Source, naming_sources
-from bayesjax.frames.index import with_room
 from bayesjax.models import Model
 from bayesjax.models.categorical import counter
-from bayesjax.statistics.pieces import roomy_length
+from bayesjax.statistics.pieces import roomy_length, with_room
 from bayesjax.tables.keys import Keys
 from bayesjax.tables.pieces import in_pieces, rows_of
 

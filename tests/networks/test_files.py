@@ -9,7 +9,7 @@ import pytest
 
 import bayesjax as bj
 from tests.catalogue import assert_trees_close
-from tests.test_networks import random_network
+from tests.networks.small import random_network
 
 STATES = {
     "a": ["y", "x-1"],
