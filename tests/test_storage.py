@@ -123,6 +123,13 @@ def test_no_truncated_or_flipped_file_gives_another_value(path):
             assert_identical(outcome, BELIEF)
 
 
+def test_a_flipped_shape_does_not_shorten_a_long_array(path):
+    bj.save(path, np.arange(90_000))
+    path.write_bytes(path.read_bytes().replace(b"(90000,)", b"(10000,)"))
+    with pytest.raises(ValueError, match="truncated or altered"):
+        bj.load(path)
+
+
 def rewritten(path, header=lambda text: text, **arrays):
     bj.save(path, BELIEF)
     with np.load(path) as archive:
@@ -173,8 +180,9 @@ try:
     bj.load(sys.argv[1])
 except ValueError as error:
     print(error, flush=True)
-np.savez = lambda file, **_: (file.write(b"PK"), file.flush(), os.kill(os.getpid(), signal.SIGKILL))
-bj.save(sys.argv[1], 0)
+write = np.lib.format.write_array
+np.lib.format.write_array = lambda *a, **k: (write(*a, **k), os.kill(os.getpid(), signal.SIGKILL))
+bj.save(sys.argv[1], np.ones(100_000))
 """
 
 

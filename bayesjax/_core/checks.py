@@ -4,6 +4,7 @@ Each test is written once, with operators that NumPy and JAX share: a kernel run
 whether anything is wrong, and the host runs it again to say what.
 """
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
@@ -27,7 +28,7 @@ from bayesjax._core.arrays import (
 from bayesjax._core.devices import fetched, is_set
 from bayesjax._core.precision import float_type
 
-_WORTH_ALIGNING = 2**12
+_WORTH_ALIGNING, _COPIED_AT_ONCE = 2**12, 2**15
 
 
 class Support(NamedTuple):
@@ -38,12 +39,14 @@ class Support(NamedTuple):
         contains: the elementwise test. NaN fails it.
         example: a harmless member, which stands in for masked values.
         chart: how `fit` searches the set; None for one that it cannot, such as whole numbers.
+        is_interval: whether testing the least and the greatest of many values tests them all.
     """
 
     description: str
     contains: Callable[[Any], Any]
     example: float
     chart: charts.Chart | None = None
+    is_interval: bool = False
 
 
 def whole_numbers_below(limit: int, description: str) -> Support:
@@ -62,25 +65,27 @@ def _between(x: Any, low: float, high: float) -> Any:
     return (x >= low) & (x <= high)
 
 
-NUMBER = Support("a number", lambda x: x == x, 0)
-FINITE = Support("finite", lambda x: abs(x * 1.0) <= _limits()[1], 0, charts.LINE)
-REAL = Support(
+_interval = functools.partial(Support, is_interval=True)
+
+NUMBER = _interval("a number", lambda x: x == x, 0)
+FINITE = _interval("finite", lambda x: abs(x * 1.0) <= _limits()[1], 0, charts.LINE)
+REAL = _interval(
     "finite, with a finite square", lambda x: abs(x * 1.0) <= _limits(0.5)[1], 0, charts.LINE
 )
-POSITIVE = Support("positive and finite", lambda x: _between(x, *_limits()), 1, charts.HALF_LINE)
-SCALE = Support(
+POSITIVE = _interval("positive and finite", lambda x: _between(x, *_limits()), 1, charts.HALF_LINE)
+SCALE = _interval(
     "positive, with a finite, non-zero square",
     lambda x: _between(x, *_limits(0.5)),
     1,
     charts.HALF_LINE,
 )
-NON_NEGATIVE = Support(
+NON_NEGATIVE = _interval(
     "finite and not negative", lambda x: _between(x, 0, _limits()[1]), 1, charts.HALF_LINE
 )
-PROBABILITY = Support(
+PROBABILITY = _interval(
     "a probability from 0 to 1", lambda x: _between(x, 0, 1), 0, charts.UNIT_INTERVAL
 )
-OPEN_PROBABILITY = Support(
+OPEN_PROBABILITY = _interval(
     "strictly between 0 and 1", lambda x: POSITIVE.contains(x) & (x < 1), 0.5
 )
 BINARY = whole_numbers_below(2, "0 or 1 (False or True)")
@@ -133,13 +138,25 @@ def checked_argument(name: str, value: Data, support: Support) -> Any:
         return floats
     # Always a copy: JAX may share a NumPy array's memory, which its owner can still change.
     with np.errstate(over="ignore"):
-        if array.size > _WORTH_ALIGNING:
-            own: Any = aligned_empty(array.shape, float_type())
-            own[...] = array
-        else:
-            own = array.astype(float_type())
-    require(support.contains(own), name, array, support.description)
+        own, passed = (
+            _aligned_copy(array, support)
+            if array.size > _WORTH_ALIGNING
+            else (array.astype(float_type()), False)
+        )
+    if not passed:
+        require(support.contains(own), name, array, support.description)
     return own
+
+
+def _aligned_copy(array: np.ndarray, support: Support) -> tuple[np.ndarray, bool]:
+    """A float copy, and whether its extremes, found while it is in the cache, show it is valid."""
+    own, extremes = aligned_empty(array.shape, float_type()), []
+    step = max(1, _COPIED_AT_ONCE * len(array) // array.size)
+    for start in range(0, len(array), step):
+        part = own[start : start + step]
+        part[...] = array[start : start + step]
+        extremes += [part.min(), part.max()]
+    return own, support.is_interval and support.contains(np.array(extremes)).all()
 
 
 def checked_key(key: Any) -> Array:

@@ -30,7 +30,7 @@ _TRUNCATED = (
 
 
 def _or_missing(support: Support) -> Support:
-    return support._replace(contains=lambda x: support.contains(x) | (x != x))
+    return support._replace(contains=lambda x: support.contains(x) | (x != x), is_interval=False)
 
 
 class Summary(Batched):

@@ -8,6 +8,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from bayesjax._core.threads import in_threads
 from bayesjax.frames.index import Index
 from bayesjax.frames.labels import (
     KINDS,
@@ -18,6 +19,8 @@ from bayesjax.frames.labels import (
     renumbered,
     typed_labels,
 )
+
+_CHECKED_AT_ONCE = 2**17
 
 
 def series_labels(series: nw.Series[Any], every_category: bool = False) -> Labels:
@@ -67,12 +70,23 @@ def _text(series: nw.Series[Any]) -> Labels:
         )
     # Numbering hashes, and then checking the text, takes a third as long as Polars' own encoding.
     for seed in range(8):
-        codes = Index().add(native.hash(seed).to_numpy().view(np.int64))
-        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=np.int32(-1)))
-        values = native.gather(firsts)
-        if (values.gather(codes.view(np.uint32)) == native).all():
-            return Labels(values.to_numpy(), codes, distinct=True)
+        if labels := _by_hash(native, seed):
+            return labels
     raise ValueError(f"The text in column {series.name!r} could not be told apart by its hashes.")
+
+
+def _by_hash(text: Any, seed: int) -> Labels | None:
+    """None if two different texts share a hash."""
+    codes = Index().add(text.hash(seed).to_numpy().view(np.int64))
+    highest = np.maximum.accumulate(np.append(np.int32(-1), codes))
+    values = text.gather(np.flatnonzero(highest[1:] != highest[:-1]))
+
+    def agrees(start: int) -> bool:
+        rows = slice(start, start + _CHECKED_AT_ONCE)
+        return bool((values.gather(codes[rows].view(np.uint32)) == text[rows]).all())
+
+    agreed = all(in_threads(agrees, range(0, len(text), _CHECKED_AT_ONCE)))
+    return Labels(values.to_numpy(), codes, distinct=True) if agreed else None
 
 
 def _categories(series: nw.Series[Any], every: bool = False) -> Labels:

@@ -13,6 +13,7 @@ from jax import Array
 from bayesjax._core.kernels import jit_with
 from bayesjax._core.precision import float_type
 from bayesjax.frames import Index
+from bayesjax.frames.labels import renumbered
 from bayesjax.models.categorical import counter
 from bayesjax.networks.counting import joint_code
 from bayesjax.statistics.pieces import padded
@@ -25,6 +26,9 @@ MAX_COUNTS = 2**25
 """How many counts one pass may fill."""
 
 _WORTH_KEEPING = 2**15
+
+_MOSTLY_EMPTY = 256
+"""Past this many joint states, only those that occur are counted."""
 
 
 class Crossings:
@@ -51,9 +55,8 @@ class Crossings:
         step = max(256, 1 << len(first).bit_length() >> 4)
         length = -(-len(first) // step) * step
         self._codes = [padded(column[first].astype(np.int32), length) for column in codes]
-        places = packed.T[first] + cells * np.arange(len(packs), dtype=np.int32)[None]
         self._weights = padded(totals.astype(np.int32 if weights is None else float_type()), length)
-        self._rows = jax.device_put((padded(places, length), self._weights))
+        self._rows = jax.device_put((padded(packed.T[first], length), self._weights))
         self._unpack, self.owners = _unpacking(packs, sizes, cells)
         self._within: dict[tuple[int, ...], tuple[tuple[int, ...], Array]] = {}
         for pack in packs:
@@ -71,12 +74,14 @@ class Crossings:
             table = np.asarray(counts)[: math.prod(shape)].reshape(*shape, -1)
             others = tuple(axis for axis, i in enumerate(wider) if i not in columns)
             return table.sum(others).reshape(-1, len(self.owners))
-        cells = math.prod(self._sizes[i] for i in columns)
-        # Few sizes compile, but a large table is not made larger still.
-        bits = (cells - 1).bit_length()
-        room = 1 << (max(4, bits + bits % 2) if bits <= 12 else bits)
-        counts = _crossed(room, self._cell(columns), *self._rows, self._unpack)
-        if room * len(self.owners) <= _WORTH_KEEPING and len(columns) <= 8:
+        cell, cells = self._cell(columns), math.prod(self._sizes[i] for i in columns)
+        if cells > _MOSTLY_EMPTY:
+            seen, cell = renumbered(cell, cells)
+            table = np.zeros((cells, len(self.owners)), float_type())
+            table[seen] = np.asarray(self._counted(cell, len(seen)))[: len(seen)]
+            return table
+        counts = self._counted(cell, cells)
+        if counts.size <= _WORTH_KEEPING and len(columns) <= 8:
             for size in range(1, len(columns) + 1):
                 for part in itertools.combinations(columns, size):
                     self._within.setdefault(part, (columns, counts))
@@ -88,6 +93,12 @@ class Crossings:
         return np.asarray(
             model.statistics(self._cell(columns), axis=0, weights=self._weights).counts
         )
+
+    def _counted(self, cell: np.ndarray, cells: int) -> Array:
+        # Few sizes compile, but a large table is not made larger still.
+        bits = (cells - 1).bit_length()
+        room = 1 << (max(4, bits + bits % 2) if bits <= 8 else bits)
+        return _crossed(room, cell.astype(np.int32, copy=False), *self._rows, self._unpack)
 
     def _cell(self, columns: tuple[int, ...]) -> np.ndarray:
         codes, shape = [self._codes[i] for i in columns], [self._sizes[i] for i in columns]
@@ -139,8 +150,8 @@ def _distinct_rows(packed: np.ndarray, cells: int, weights: Any) -> tuple[np.nda
 @jit_with(static=(0,))
 def _crossed(cells: int, cell: Array, places: Array, weights: Array, unpack: Array) -> Array:
     packs, size, _ = unpack.shape
-    places = places + cell[:, None] * (packs * size)
+    places = places + size * (cell[:, None] + cells * jnp.arange(packs, dtype=jnp.int32)[None])
     each = jnp.broadcast_to(weights[:, None], places.shape)
     counts = scatter_add(jnp.zeros(cells * packs * size, each.dtype), places.ravel(), each.ravel())
-    counts = counts.reshape(cells, packs, size).astype(unpack.dtype)
-    return jnp.einsum("cpj,pjs->cps", counts, unpack, precision="highest").reshape(cells, -1)
+    counts = counts.reshape(packs, cells, size).astype(unpack.dtype)
+    return jnp.matmul(counts, unpack, precision="highest").swapaxes(0, 1).reshape(cells, -1)

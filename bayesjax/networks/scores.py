@@ -15,7 +15,8 @@ from bayesjax.networks.crossings import Crossings
 from bayesjax.networks.graph import require_room
 from bayesjax.networks.priors import never
 
-_CONFIGURATIONS_AT_ONCE = 8
+_STEPS = (16, 8), (512, 32), (math.inf, 256)
+"""For a table of up to so many configurations, how many a kernel scores at once."""
 
 Family = tuple[int, frozenset[int]]
 """A node and its parents, as numbers of columns."""
@@ -50,12 +51,13 @@ class Scores:
     def compute(self, families: Iterable[Family]) -> None:
         """Scores those of these families that are new."""
         new = [family for family in families if family not in self._known]
-        # XLA counts the next family while the last one is scored.
+        # XLA counts the next family, and scores the last, while this one is arranged.
         counting = map(self._counted, new)
-        ahead = next(counting, None)
+        ahead, pending = next(counting, None), []
         for family in new:
             counts, ahead = ahead, next(counting, None)
-            self._known[family] = self._scored(family, np.asarray(counts))
+            pending.append(self._scored(family, np.asarray(counts)))
+        self._known |= {family: finish() for family, finish in zip(new, pending, strict=True)}
 
     def _counted(self, family: Family) -> Any:
         columns = tuple(sorted({family[0], *family[1]}))
@@ -65,8 +67,11 @@ class Scores:
         require_room("The table of a node and its parents", cells, "Require fewer arcs.")
         return self._crossings.alone(columns)
 
-    def _scored(self, family: Family, counts: np.ndarray) -> Neighbourhood:
-        """The slots of the family's own columns are reused, for its table and the smaller ones."""
+    def _scored(self, family: Family, counts: np.ndarray) -> Callable[[], Neighbourhood]:
+        """Starts the kernels, and returns a function that waits for them.
+
+        The slots of the family's own columns are reused, for its table and the smaller ones.
+        """
         node, columns = family[0], sorted({family[0], *family[1]})
         shape, axis = self._sizes[columns].tolist(), columns.index(family[0])
         cells, states = math.prod(shape), shape[axis]
@@ -78,7 +83,7 @@ class Scores:
 
         # States that never occur pad the tables to a few common widths.
         width, rows = max(4, 1 << (states - 1).bit_length()), cells // states
-        step = _CONFIGURATIONS_AT_ONCE if rows <= 2**9 else 2**8
+        step = next(step for most, step in _STEPS if rows <= most)
         table = np.zeros((width + 1, -(-rows // step) * step, len(owners)), float_type())
         if crossed:
             by_state = counts[:cells].reshape(math.prod(shape[:axis]), states, -1).swapaxes(0, 1)
@@ -92,14 +97,21 @@ class Scores:
             )
             sizes[column] = part.size
 
+        if rows > step:  # configurations without a count go last, and are left out
+            empty = ~table[:states].any((0, 2))
+            table, rows = table.take(empty.argsort(stable=True), 1), max(1, int((~empty).sum()))
         table[states:-1], table[-1] = -1, self._prior(sizes)[owners]
         parts = [_evidence(table[:, i : i + step]) for i in range(0, rows, step)]
-        scores = np.bincount(owners, sum(map(np.asarray, parts)), len(sizes))[:-1]
-        gains = scores - scores[node]
-        gains[node] = -np.inf
-        if not crossed:
-            gains[np.setdiff1d(range(len(gains)), columns)] = -np.inf
-        return Neighbourhood(float(scores[node]), gains)
+
+        def finish() -> Neighbourhood:
+            scores = np.bincount(owners, sum(map(np.asarray, parts)), len(sizes))[:-1]
+            gains = scores - scores[node]
+            gains[node] = -np.inf
+            if not crossed:
+                gains[np.setdiff1d(range(len(gains)), columns)] = -np.inf
+            return Neighbourhood(float(scores[node]), gains)
+
+        return finish
 
 
 @jit

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from bayesjax._core.arrays import Data, is_known, namespace
-from bayesjax._core.checks import NON_NEGATIVE, checked
+from bayesjax._core.checks import NON_NEGATIVE, checked_argument
 from bayesjax._core.precision import float_type
 from bayesjax.frames import Frame, column_names, naming_sources, null_rows
 from bayesjax.models import Model
@@ -47,7 +47,7 @@ class NetworkStatistics:
 
     def scale(self, factor: Data) -> Self:
         """Multiplies the weight of every row by one number."""
-        if checked("factor", factor, NON_NEGATIVE).ndim:
+        if checked_argument("factor", factor, NON_NEGATIVE).ndim:
             raise ValueError(f"factor must be one number, but has shape {np.shape(factor)}.")
         return type(self)(self.graph, tuple(bank.scale(factor) for bank in self.banks))
 

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import Data
-from bayesjax._core.checks import NON_NEGATIVE, checked, common_batch_shape, pad_axes
+from bayesjax._core.checks import NON_NEGATIVE, checked_argument, common_batch_shape, pad_axes
 from bayesjax._core.devices import fetched, is_set
 from bayesjax._core.kernels import jit
 from bayesjax._core.pytree import Batched, field
@@ -92,7 +92,7 @@ class Statistics(Batched):
     def scale(self, factor: Data) -> Self:
         """Multiplies the weight of every row by `factor`: a scalar, or one for each group."""
         self.require_support("scale()")
-        factor = checked("factor", factor, NON_NEGATIVE)
+        factor = checked_argument("factor", factor, NON_NEGATIVE)
         common_batch_shape(statistics=self.batch_shape, factor=factor.shape)
         return _scale(self, factor)
 

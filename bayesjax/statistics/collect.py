@@ -19,6 +19,7 @@ from bayesjax._core.devices import is_set, mesh_of, on_each_device, splitting_me
 from bayesjax._core.kernels import jit_with
 from bayesjax.statistics.block import Block
 from bayesjax.statistics.chunks import cpu_block_rows, row_width
+from bayesjax.statistics.moments import Moments
 from bayesjax.statistics.pieces import padded
 from bayesjax.statistics.rows import Plan, Rows, stacked
 from bayesjax.statistics.running import Kernel, sums_at_once, sums_by_blocks
@@ -144,9 +145,9 @@ def _swept(
     block, kind = Block(plan, arrays, None if count is None else (0, count)), plan.schema.statistics
     statistics: Any = None
     sweeps, size = kind.sweeps, cpu_block_rows(arrays) if plan.num_groups else None
-    if not plan.pooled and len(sweeps) > 1:
+    if not plan.pooled and issubclass(kind, Moments):
         # A row on its own is its own mean, so one sweep about it is exact.
-        sweeps, statistics = sweeps[:1], kind.unchecked(centre=block.values)
+        sweeps, statistics = (kind.single_sweep,), kind.unchecked(centre=block.values)
     for sweep in sweeps:
         centre = getattr(statistics, "centre", None)
         if size and _WORTH_BLOCKS * size <= len(arrays["x"]) < 2**31 and not mesh_of(arrays):

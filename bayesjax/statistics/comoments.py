@@ -9,13 +9,13 @@ from bayesjax._core.checks import FINITE
 from bayesjax._core.pytree import field
 from bayesjax.special import matrices
 from bayesjax.statistics.base import Sweep
-from bayesjax.statistics.moments import Moments, first_estimate, refine
+from bayesjax.statistics.moments import LOCATING, Moments, first_estimate, refine
 from bayesjax.statistics.terms import Products
 
 
-def _summands(terms: dict[str, Any], centre: Array | None) -> dict[str, Any]:
+def _summands(terms: dict[str, Any], centre: Array) -> dict[str, Any]:
     """The products of (1, deviation) hold the count and both moments, in one table."""
-    deviation = terms["value"] * 1.0 if centre is None else terms["value"] - centre
+    deviation = terms["value"] - centre
     padding = [(0, 0)] * (deviation.ndim - 1) + [(1, 0)]
     products = Products(terms["count"], jnp.pad(deviation, padding, constant_values=1))
     others = {name: term for name, term in terms.items() if name not in ("count", "value")}
@@ -40,8 +40,11 @@ class Comoments(Moments):
     m2: Array = field(FINITE, event_ndim=2)
 
     sweeps = (
-        Sweep(_summands, lambda cls, sums, guess: first_estimate(cls, _as_moments(sums), guess)),
+        LOCATING,
         Sweep(_summands, lambda cls, sums, rough: refine(cls, _as_moments(sums), rough)),
+    )
+    single_sweep = Sweep(
+        _summands, lambda cls, sums, guess: first_estimate(cls, _as_moments(sums), guess)
     )
 
     product = staticmethod(matrices.outer)

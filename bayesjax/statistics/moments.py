@@ -1,6 +1,6 @@
 """Centred moments, which keep their digits however far the data lie from zero."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -20,14 +20,32 @@ def _deviations(terms: dict[str, Any], centre: Array) -> dict[str, Any]:
     return {"deviation": weighted, "square": square + terms["m2"] if "m2" in terms else square}
 
 
-def _first_summands(terms: dict[str, Any], centre: Array | None) -> dict[str, Any]:
-    others = {name: term for name, term in terms.items() if name not in ("value", "m2")}
-    return others | _deviations(terms, jnp.zeros(()) if centre is None else centre)
+def _plain(terms: dict[str, Any]) -> dict[str, Any]:
+    return {name: term for name, term in terms.items() if name not in ("value", "m2")}
+
+
+def _first_summands(terms: dict[str, Any], centre: Array) -> dict[str, Any]:
+    return _plain(terms) | _deviations(terms, centre)
+
+
+def _locating_summands(terms: dict[str, Any], _: None) -> dict[str, Any]:
+    count, value = jnp.asarray(terms["count"]), terms["value"]
+    return _plain(terms) | {"centre": pad_axes(count, value.ndim) * value}
+
+
+def _located(cls: type["Moments"], sums: dict[str, Array], _: None) -> "Moments":
+    total = sums["centre"]
+    centre = lax.stop_gradient(share(total, pad_axes(sums["count"], total.ndim)))
+    return cls.unchecked(**sums | {"centre": centre})
+
+
+LOCATING = Sweep(_locating_summands, _located)
+"""Finds the mean, roughly, and every plain sum, for a second sweep to build on."""
 
 
 def first_estimate(cls: type["Moments"], sums: dict[str, Array], guess: Any) -> "Moments":
-    """Finishes the first sweep, which was centred on a guess or on 0."""
-    centre = jnp.broadcast_to(0.0 if guess is None else guess.centre, sums["deviation"].shape)
+    """Finishes a single sweep, which was centred on a guess."""
+    centre = jnp.broadcast_to(guess.centre, sums["deviation"].shape)
     return refine(cls, sums, cls.unchecked(**sums, centre=centre))
 
 
@@ -58,7 +76,9 @@ class Moments(Statistics):
     offset: Array = field()
     m2: Array = field(NON_NEGATIVE)
 
-    sweeps = (Sweep(_first_summands, first_estimate), Sweep(_deviations, refine))
+    sweeps = (LOCATING, Sweep(_deviations, refine))
+    single_sweep: ClassVar[Sweep] = Sweep(_first_summands, first_estimate)
+    """All the statistics at once, about a centre that is given."""
 
     # Vectors replace these three.
     @staticmethod

@@ -47,7 +47,7 @@ def add_chunk(kernel: Kernel, tables: Tables, chunk: Chunk, centre: Any) -> tupl
         start = jnp.minimum(first, chunk.length - size)
         block = Block(plan, chunk.read(start, size), (first - start, chunk.stop - start), run)
         summands = _packed(block, sweep, centre)
-        if sweep is plan.schema.statistics.sweeps[0]:
+        if sweep not in plan.schema.statistics.sweeps[1:]:
             clean &= block.is_clean
         return {k: block.add(table, summands[k]) for k, table in tables.items()}, clean
 

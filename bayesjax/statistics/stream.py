@@ -54,10 +54,11 @@ def stream(plan: Plan, columns: dict[str, np.ndarray], then: Any, model: Any) ->
     kind = plan.schema.statistics
     width = plan.schema.width if issubclass(kind, Comoments) else None
     chunks = Chunks(columns, runs_of(columns, plan.num_groups, width or 1))
-    first = Kernel(plan, kind.sweeps[0], chunks.block_rows, chunks.run)
+    kernel = Kernel(plan, kind.sweeps[0], chunks.block_rows, chunks.run)
     if not issubclass(kind, Moments):
-        return _finish(first, _sweep(first, chunks), then, model)
-    moments = _moments(first, chunks, kind.centred_near(_glance(plan, columns)))
+        return _finish(kernel, _sweep(kernel, chunks), then, model)
+    guess = kind.centred_near(_glance(plan, columns))
+    moments = _moments(kernel._replace(sweep=kind.single_sweep), chunks, guess)
     return moments if then is None else then(model, moments)
 
 

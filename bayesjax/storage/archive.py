@@ -18,16 +18,12 @@ _DAMAGE_TO_AN_ARRAY = (OverflowError, SyntaxError, TypeError, tokenize.TokenErro
 
 
 def write_archive(path: str | os.PathLike[str], description: Any, arrays: list[np.ndarray]) -> None:
-    header = {
-        "format": FORMAT,
-        "version": VERSION,
-        "sha256": _checksum(description, arrays),
-        "value": description,
-    }
-    members: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
-    members |= {str(number): array for number, array in enumerate(arrays)}
-    with replacing(path) as file:
-        np.savez(file, **members)
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for number, array in enumerate(arrays):
+            _add_member(archive, str(number), array)
+        checksum = _checksum(description, archive, len(arrays))
+        header = {"format": FORMAT, "version": VERSION, "sha256": checksum, "value": description}
+        _add_member(archive, "header", np.frombuffer(json.dumps(header).encode(), np.uint8))
 
 
 def read_archive(path: str | os.PathLike[str]) -> tuple[Any, list[np.ndarray]]:
@@ -40,7 +36,8 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[Any, list[np.ndarray]]:
                 raise ValueError("it names another format")
             if not (newer := header["version"] > VERSION):
                 arrays = [_member(archive, str(i)) for i in range(len(archive.namelist()) - 1)]
-                if header["sha256"] != _checksum(header["value"], arrays) or header["version"] < 1:
+                checksum = _checksum(header["value"], archive, len(arrays))
+                if header["sha256"] != checksum or header["version"] < 1:
                     raise ValueError("its contents do not match their checksum")
         except (*_DAMAGE, *_DAMAGE_TO_AN_ARRAY) as error:
             raise ValueError(
@@ -54,17 +51,23 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[Any, list[np.ndarray]]:
     return header["value"], arrays
 
 
+def _add_member(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+        np.lib.format.write_array(member, array, allow_pickle=False)
+
+
 def _member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     """A compressed member could unpack to far more than the file's size, and we write none."""
     if archive.getinfo(f"{name}.npy").compress_type != zipfile.ZIP_STORED:
         raise ValueError("it has been compressed")
     with archive.open(f"{name}.npy") as member:
-        return np.lib.format.read_array(member, allow_pickle=False)
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        if member.read(1):  # zipfile checks a member's CRC only on reaching its end
+            raise ValueError("an array does not fill its member")
+    return array
 
 
-def _checksum(description: Any, arrays: list[np.ndarray]) -> str:
-    layouts = [(array.dtype.str, array.shape) for array in arrays]
-    digest = hashlib.sha256(json.dumps([description, layouts]).encode())
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-    return digest.hexdigest()
+def _checksum(description: Any, archive: zipfile.ZipFile, arrays: int) -> str:
+    """It ties the description to the CRC that zip keeps of each array, so none is read twice."""
+    codes = [archive.getinfo(f"{number}.npy").CRC for number in range(arrays)]
+    return hashlib.sha256(json.dumps([description, codes]).encode()).hexdigest()

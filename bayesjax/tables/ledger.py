@@ -50,10 +50,11 @@ class Ledger:
 
     def statistics_at(self, positions: np.ndarray) -> Any:
         """A copy of these keys' statistics, which at position −1 are empty."""
+        unseen = np.flatnonzero(positions < 0)
 
         def gathered(array: np.ndarray) -> np.ndarray:
-            rows = array[positions]
-            rows[positions < 0] = 0
+            rows = array.take(positions, 0, mode="clip")
+            rows[unseen] = 0
             return rows
 
         return jax.tree.map(gathered, self._sums.stats)

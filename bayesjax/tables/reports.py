@@ -74,9 +74,6 @@ def scored(model: Model, stats: Any, rows: int, columns: Mapping[str, np.ndarray
         known.setdefault("trials", shaped["x"].sum(-1))  # a multinomial row shows its own
     future.require_columns(["x", *known])
 
-    def prediction(posterior: Model, own: dict[str, Any]) -> Array:
-        return _predictive_mean(posterior, posterior._checked_future(own))
-
     def log_prob(posterior: Model, own: dict[str, Any]) -> Array:
         return posterior.log_evidence(model.statistics(**own, axis=()))
 
@@ -94,12 +91,12 @@ def scored(model: Model, stats: Any, rows: int, columns: Mapping[str, np.ndarray
             )
         return values
 
-    found = flattened("prediction", where_complete(prediction, future, known, future.event_shape))
+    found = flattened("prediction", where_complete(_predicted, future, known, future.event_shape))
     return found | (
         {"log_prob": where_complete(log_prob, past, observed, ())} if "x" in shaped else {}
     )
 
 
 @jit
-def _predictive_mean(model: Any, columns: dict[str, Array]) -> Array:
-    return model._forecast(columns).mean
+def _predicted(model: Any, columns: dict[str, Array]) -> Array:
+    return model._forecast(model._checked_future(columns)).mean
