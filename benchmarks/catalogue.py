@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from scipy.special import digamma, gammaln, logsumexp, polygamma
 
 import bayesjax as bj
 from benchmarks.data import MILLION, group_ids
@@ -64,21 +63,4 @@ def against_poisson(make) -> Job:
     )
 
 
-def quadrature_evidence() -> Job:
-    """Against the trapezoid rule in NumPy, on a grid about each known peak, to the same digits."""
-    strength, shape = np.random.default_rng(8).uniform([5, 1], [500, 9], (GROUPS, 2)).T
-    belief = bj.GammaShapeConjugate.from_mode(shape, strength)
-    moments, scores = digamma(shape), np.linspace(-16, 8, 49)
-
-    def numpy():
-        spread = (strength * polygamma(1, shape)) ** -0.5 / shape
-        logs = np.log(shape)[:, None] + spread[:, None] * scores
-        theta = np.exp(logs)
-        heights = strength[:, None] * (theta * moments[:, None] - gammaln(theta)) + logs
-        return logsumexp(heights, 1) + np.log(spread / 2)
-
-    return Job(belief.log_normalizer, {"NumPy": numpy}, None, rtol=1e-9, atol=1e-9)
-
-
 JOBS = {f"Scalar model: {name}": partial(against_poisson, make) for name, make in MODELS.items()}
-JOBS["10k normalisers by quadrature"] = quadrature_evidence

@@ -28,6 +28,9 @@ _TRUNCATED = (
     dist.TwoSidedTruncatedDistribution,
 )
 
+_WITH_MOMENTS = (dist.BernoulliProbs, dist.Beta, dist.Gamma, dist.Normal, dist.Poisson)
+"""The commonest are spared a trial, which takes longer than the rest of a small call."""
+
 
 def _or_missing(support: Support) -> Support:
     return support._replace(contains=lambda x: support.contains(x) | (x != x), is_interval=False)
@@ -172,6 +175,8 @@ def has_moments(observed: Any, order: int) -> bool:
 
 
 def _states_moments(distribution: Any, order: int) -> bool:
+    if type(distribution) in _WITH_MOMENTS:
+        return True
     # NumPyro gives NaN for the moments of a label or a truncated Cauchy, and circular ones for an
     # angle.
     unusable = dist.CategoricalProbs | dist.CategoricalLogits | dist.VonMises | Empirical

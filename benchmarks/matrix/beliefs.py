@@ -219,3 +219,49 @@ def _(size, interface):
 
     model = bj.BinomialModel(bj.Beta(a, b))
     return job(interface, lambda x: x.predictive(trials=30).cdf(3), model, peer=scipy, **options)
+
+
+def lines(size):
+    """Posteriors of regressions on 3 features, and a new row for each."""
+    rng = generator()
+    rows, features = rng.normal(size=(size, 4, 3)), rng.normal(size=(size, 3))
+    precision = rows.mT @ rows + np.eye(3)
+    return rng.normal(size=(size, 3)), precision, *pair(size, low=1.5, high=1e3), features
+
+
+@case("Predictive density of a regression")
+def _(size, interface):
+    loc, precision, a, b, features = lines(size)
+    covariance = np.linalg.inv(precision)
+
+    def scipy():
+        leverage = np.einsum("ni,nij,nj->n", features, covariance, features)
+        return stats.t.logpdf(0.5, 2 * a, (features * loc).sum(1), np.sqrt(b / a * (1 + leverage)))
+
+    def ours(model, features):
+        return model.predictive(features=features).log_prob(0.5)
+
+    model = bj.RegressionModel(bj.MultivariateNormalInverseGamma(loc, precision, a, b))
+    return job(interface, ours, model, features, peer=scipy)
+
+
+@case("Draws of normal vectors of 3")
+def _(size, interface):
+    (loc, precision, *_), rng = lines(size), generator()
+    root = np.linalg.cholesky(np.linalg.inv(precision))
+
+    def numpy():
+        return loc + np.einsum("nij,nj->ni", root, rng.standard_normal((size, 3)))
+
+    belief = bj.MultivariateNormal(loc, precision=precision)
+    return job(interface, bj.MultivariateNormal.sample, belief, KEY, peer=numpy, **RANDOM)
+
+
+@case("Variances of normal vectors of 3, from precisions", "plain")
+def _(size, interface):
+    loc, precision, *_ = lines(size)
+
+    def ours():
+        return bj.MultivariateNormal(loc, precision=precision).variance
+
+    return job(interface, ours, peer=lambda: np.linalg.inv(precision).diagonal(0, 1, 2))

@@ -146,6 +146,22 @@ def _(size, interface):
     return job(interface, ours, dist.Normal(loc, scale), count, peer=numpy)
 
 
+@case("`expected_statistics` of Poissons, by a sum", "plain")
+def _(size, interface):
+    rate = extreme(size, high=5)
+
+    def ours(observed):
+        return POISSON.expected_statistics(observed, count=1).log_base
+
+    def scipy():
+        x, term, total = np.arange(32), np.exp(-rate), np.zeros(size)
+        for k, log_factorial in zip(x, gammaln(x + 1), strict=True):
+            total, term = total - term * log_factorial, term * rate / (k + 1)
+        return total
+
+    return job(interface, ours, dist.Poisson(rate), peer=scipy)
+
+
 def moments(size, seed):
     stats = NORMAL.statistics(generator(seed).normal(50, 4, (size, 3)), axis=1)
     return stats, [np.array(part) for part in (stats.count, stats.mean, stats.m2)]

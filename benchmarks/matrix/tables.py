@@ -93,6 +93,18 @@ def _(size, interface):
     return job(interface, ours, peer=polars, digest=lambda found: found["prediction"].to_numpy())
 
 
+@case("`lookup`", "table")
+def _(size, interface):
+    frame = orders(size)
+    table, totals, new = table_of(frame), totals_of(frame), orders(size, "even")[:size, ["shop"]]
+
+    def polars():
+        joined = new.join(totals, "shop", "left", maintain_order="left").fill_null(0)
+        return (2 + joined["x"]).to_numpy(), (5 + joined["days"]).to_numpy()
+
+    return job(interface, table.lookup, new, peer=polars)
+
+
 @case("`save` and `load`", "table")
 def _(size, interface):
     frame, folder = orders(size), tempfile.TemporaryDirectory()
