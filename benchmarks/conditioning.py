@@ -1,7 +1,10 @@
-"""Expected statistics in closed form, against an ordinary update of the same size."""
+"""Expected statistics in closed form, against an ordinary update; and by quadrature."""
+
+import math
 
 import numpy as np
 import numpyro.distributions as dist
+from scipy import integrate
 
 import bayesjax as bj
 from benchmarks.data import MILLION
@@ -25,7 +28,29 @@ def closed_form(normal: bool) -> Job:
     )
 
 
+def by_quadrature() -> Job:
+    """E[log x] under Gammas. SciPy's `quad` takes 500 of them, and its time is scaled up."""
+    shapes, shared = np.random.default_rng(1).uniform(2, 9, 5000), 500
+    model, observed = bj.GammaRateModel(bj.Gamma(1, 1), shape=2), dist.Gamma(shapes)
+
+    def one(shape):
+        def term(x):
+            return math.log(x) * x ** (shape - 1) * math.exp(-x)
+
+        return integrate.quad(term, 0, np.inf)[0] / math.gamma(shape)
+
+    return Job(
+        lambda: model.expected_statistics(observed, count=1).log_base,
+        {"SciPy quad": lambda: np.array(list(map(one, shapes[:shared])))},
+        None,
+        rtol=1e-7,
+        digest=lambda found: np.asarray(found)[:shared],
+        peer_share=shared / len(shapes),
+    )
+
+
 JOBS = {
     "Expected statistics of 1M Bernoullis, and update": lambda: closed_form(normal=False),
     "Expected statistics of 1M Normals, and update": lambda: closed_form(normal=True),
+    "Expected statistics of 5,000 Gammas, by quadrature": by_quadrature,
 }

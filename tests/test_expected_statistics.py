@@ -214,3 +214,16 @@ def test_a_probability_of_zero_still_has_a_gradient():
         return CASES["categorical"].model.expected_statistics(observed, count=2).counts[1]
 
     assert jax.grad(second_count)(0.0) == 2
+
+
+@pytest.mark.parametrize("highest", [3, 400])
+def test_the_log_base_of_many_counts_is_summed_a_few_terms_at_a_time(highest):
+    rate, x = np.linspace(0.01, highest, 20_000), np.arange(700)[:, None]
+    model, some = CASES["poisson"].model, slice(None, None, 997)
+
+    def log_base(exposure):
+        return model.expected_statistics(dist.Poisson(rate), count=1, exposure=exposure).log_base
+
+    expected = (stats.poisson.pmf(x, rate[some]) * (x * np.log(3) - special.gammaln(x + 1))).sum(0)
+    assert_trees_close(log_base(3.0)[some], expected, 1e-10)
+    assert_trees_close(jax.jit(log_base)(3.0)[some], expected, 1e-10)

@@ -245,3 +245,10 @@ def test_sorted_keys_are_numbered_as_shuffled_ones_are():
     np.testing.assert_array_equal(
         index.find(tokens + (tokens == tokens[0])) < 0, tokens == tokens[0]
     )
+
+
+def test_texts_that_share_a_hash_stay_apart(monkeypatch):
+    texts, real = pl.Series(["a"] * 200_000 + ["b"]), pl.Series.hash
+    monkeypatch.setattr(pl.Series, "hash", lambda self, seed: real(self, seed) * min(seed, 1))
+    table = bj.PosteriorTable(bj.BernoulliModel(bj.Beta(1, 1)), by="k")
+    assert table.update(pl.DataFrame({"k": texts}), x=1).keys["k"].to_list() == ["a", "b"]

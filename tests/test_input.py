@@ -258,3 +258,17 @@ REVENUE = bj.HurdleModel(bj.Beta(1.0, 1.0), bj.ExponentialModel(bj.Gamma(1.0, 1.
 def test_a_newcomers_slips_name_their_remedy(slip, remedy):
     with pytest.raises((TypeError, ValueError), match=remedy):
         slip()
+
+
+@pytest.mark.parametrize("bad", [0.0, NAN, np.inf])
+@pytest.mark.parametrize("row", [0, 40_000, 69_999])
+def test_one_bad_value_in_a_long_array_is_found(bad, row):
+    values = np.ones(70_000)
+    values[row] = bad
+    with pytest.raises(ValueError, match=rf"alpha\[{row}\]"):
+        bj.Beta(values, 1.0)
+
+
+def test_a_missing_mean_does_not_hide_a_bad_one():
+    with pytest.raises(ValueError, match=r"mean\[1\] = inf"):
+        bj.Summary(np.append([NAN, np.inf], np.ones(5000)))

@@ -280,3 +280,15 @@ def test_the_gradient_in_a_feature_that_is_constant():
 
     slopes, above, below = jax.jit(jax.jacfwd(found))(0.0), found(1e-5), found(-1e-5)
     assert_trees_close(slopes, jax.tree.map(lambda a, b: (a - b) / 2e-5, above, below), 1e-6, 1e-9)
+
+
+@pytest.mark.parametrize("size", [1, 4])
+def test_many_small_matrices_are_factorised_as_one_is(size):
+    rows = np.random.default_rng(0).normal(size=(5000, size + 2, size))
+    precision, loc = rows.mT @ rows, np.zeros(size)
+    belief = bj.MultivariateNormal(loc, precision=precision)
+    assert_trees_close(belief.root, np.linalg.cholesky(precision).mT, 1e-10, 1e-13)
+    assert_trees_close(belief.covariance, np.linalg.inv(precision), 1e-9, 1e-12)
+    precision[7, 0, 0] *= -1
+    with pytest.raises(ValueError, match=r"positive definite, but precision\[7\]"):
+        bj.MultivariateNormal(loc, precision=precision)

@@ -308,3 +308,28 @@ def test_angles_keep_to_one_turn():
     site = bj.Mixture([1, 1], bj.VonMises([0.0, 3.0], 1.0)).to_numpyro()
     assert site.support.upper_bound - site.support.lower_bound == pytest.approx(2 * np.pi)
     assert site.support(site.sample(KEY, (1000,))).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("a", "b", "successes"), [(6.0, 4.5, 2.5), (3e9, 1e9, 40.0), (0.3, 50, 1)])
+def test_summed_and_integrated_tails_of_failures_agree_with_mpmath(a, b, successes):
+    """Each batch holds counts that are summed, and more than one turn of those that are not."""
+
+    def law(a):
+        return bj.NegativeBinomialModel(bj.Beta(a, b)).predictive(successes=successes)
+
+    def exact(a):
+        term, tails = mp.beta(a + successes, b) / mp.beta(a, b), [mp.mpf(1)]
+        for k in map(mp.mpf, range(2200)):
+            tails.append(tails[-1] - term)
+            term *= (successes + k) / (k + 1) * (b + k) / (a + b + successes + k)
+        return np.array(tails[1:])
+
+    with mp.workdps(60):
+        tails, step = exact(mp.mpf(a)), mp.mpf(a) * 1e-20
+        slopes = (exact(a + step) - tails) / step
+    counts = np.flatnonzero(tails > 1e-12)[:: 1 + int(a < 10) * 6]
+    assert_trees_close(law(a).sf(counts), tails[counts].astype(float), 1e-10)
+    assert_trees_close(law(a).cdf(counts), (1 - tails[counts]).astype(float), 1e-10)
+    found = jax.jacfwd(lambda a: law(a).cdf(counts))(a)
+    assert_trees_close(found, -slopes[counts].astype(float), 1e-7)

@@ -274,3 +274,15 @@ def test_gradients_pass_through_searches_for_a_root():
 
     slope = float(ends(4 + 1e-3) - ends(4 - 1e-3)) / 2e-3
     assert jax.grad(ends)(4.0) == pytest.approx(slope, rel=1e-4)
+
+
+@pytest.mark.parametrize("df", [0.01, 3.0, 1e13])
+def test_the_density_of_a_t_far_out_and_its_curvature_in_the_middle(df):
+    belief, values = bj.StudentT(df, 0.0, 2.0), [0.0, -1e-9, 7.0, 1e150, -1e250]
+    with mp.workdps(60):
+        half = mp.mpf(df) / 2
+        peak = mp.loggamma(half + 0.5) - mp.loggamma(half) - mp.log(2 * mp.sqrt(df * mp.pi))
+        expected = [float(peak - (half + 0.5) * mp.log1p(mp.mpf(x) ** 2 / 4 / df)) for x in values]
+    assert_trees_close(belief.log_prob(values), np.array(expected), 1e-12)
+    assert belief.log_prob(np.inf) == -np.inf
+    assert_trees_close(jax.hessian(belief.log_prob)(0.0), -(1 + 1 / df) / 4, 1e-12)

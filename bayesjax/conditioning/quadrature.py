@@ -27,7 +27,7 @@ from bayesjax.conditioning.rule import (
     without_weightless,
 )
 from bayesjax.distributions import Quantiles
-from bayesjax.special import NODES, lobatto_rule
+from bayesjax.special import NODES, hyperbolic, lobatto_rule
 
 _DEFAULT_POINTS = 1200
 _PARTS = 4
@@ -93,10 +93,11 @@ def _locate(observed: Any, frame: Any, t: Array, middle: Array) -> tuple[Array, 
     centre, scale = (jnp.broadcast_to(part, t.shape) for part in frame)
 
     def mapped(observed: Any, t: Array) -> tuple[Array, Array]:
-        transform, free = biject_to(observed.support), centre + scale * jnp.sinh(t)
+        sinh, cosh = hyperbolic(t)
+        transform, free = biject_to(observed.support), centre + scale * sinh
         value = transform(free)
         log_density = observed.log_prob(value) + transform.log_abs_det_jacobian(free, value)
-        return value, jnp.exp(log_density) * scale * jnp.cosh(t)
+        return value, jnp.exp(log_density) * scale * cosh
 
     # A first look finds the points so far out that they would make a gradient NaN.
     (value, density), (low, high) = mapped(lax.stop_gradient(observed), t), bounds(observed)

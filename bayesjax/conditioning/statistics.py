@@ -42,6 +42,7 @@ from bayesjax.conditioning.observed import (
 from bayesjax.conditioning.quadrature import is_integrable
 from bayesjax.conditioning.rule import INFINITE, OUTSIDE, report, right_aligned, without_weightless
 from bayesjax.conditioning.sums import fixed_total, is_summable, sum_rule, with_enough_terms
+from bayesjax.conditioning.windows import window_average
 from bayesjax.distributions import Predictive
 from bayesjax.special import log_factorial
 from bayesjax.statistics import Comoments, Moments, OneHot, Rows, Schema, Statistics, collect
@@ -148,11 +149,9 @@ class _Rows:
 
     def expected_log_base(self, terms: int | None) -> Array:
         """E[log ν] for one observation, by a sum. `from_moments` checks the support."""
-        rule = sum_rule(self.observed, terms)
-        points, weights = (right_aligned(x, 1 + len(self.shape)) for x in rule[:2])
-        values = jax.vmap(lambda x: self.schema.base_terms(x=x, **self.columns)["log_base"])(points)
-        total = (weights * jnp.where(jnp.isfinite(values), values, 0)).sum(0)
-        spoiled = report(rule.faults, self._active())
+        function = Partial(_finite_log_base(self.schema), self.columns)
+        total, faults = window_average(function, self.observed, terms)
+        spoiled = report(faults, self._active())
         return jnp.broadcast_to(total * jnp.where(spoiled, jnp.nan, 1.0), self.shape)
 
     def from_rule(self, method: str, key: Any, points: int | None) -> Statistics:
@@ -269,6 +268,15 @@ def _moment_schema(schema: Schema) -> Schema:
         base_terms=base_terms,
         optional=(*schema.optional, "variance", "log_base"),
     )
+
+
+@functools.cache
+def _finite_log_base(schema: Schema) -> Any:
+    def log_base(columns: dict[str, Array], x: Array) -> Array:
+        values = schema.base_terms(x=x, **columns)["log_base"]
+        return jnp.where(jnp.isfinite(values), values, 0)
+
+    return log_base
 
 
 @functools.cache

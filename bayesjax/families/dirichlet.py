@@ -1,5 +1,6 @@
 """The Dirichlet family, over the probabilities of several categories."""
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
@@ -112,7 +113,15 @@ class Dirichlet(SimplexFamily):
         return map_batch(of_rows, a.ndim - 1, a, LogGamma(a).draw(key, a.shape), cost=a.shape[-1])
 
     def _sample(self, key: Array) -> Array:
-        return self._normalised_draws(key, jax.nn.softmax)
+        def softmax(logs: Array) -> Array:
+            if logs.shape[-1] > 8:
+                return jax.nn.softmax(logs)
+            # XLA is slow to find the maximum of short rows.
+            top = functools.reduce(jnp.maximum, jnp.unstack(jax.lax.stop_gradient(logs), axis=-1))
+            sizes = jnp.exp(logs - top[..., None])
+            return sizes / sizes.sum(-1, keepdims=True)
+
+        return self._normalised_draws(key, softmax)
 
     def _sample_log(self, key: Array) -> Array:
         return self._normalised_draws(key, jax.nn.log_softmax)

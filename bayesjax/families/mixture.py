@@ -135,12 +135,14 @@ class Mixture(Mixed, Family):
         chosen = jax.random.categorical(
             first, jnp.broadcast_to(log_weights, sample_shape + log_weights.shape)
         )
-        return jax.tree.map(
-            lambda draws: jnp.take_along_axis(draws, pad_axes(chosen, draws.ndim), axis).squeeze(
-                axis
-            ),
-            self.components._sample_many("_sample", second, sample_shape),
-        )
+
+        def pick(each: Array, *_: Shape) -> Array:
+            return jnp.take_along_axis(each, pad_axes(chosen, each.ndim), axis).squeeze(axis)
+
+        if not sample_shape:
+            return self.components.expand(log_weights.shape)._map(pick)._sample(second)
+        # A component may be costly to prepare, so each is prepared once and makes every draw.
+        return jax.tree.map(pick, self.components._sample_many("_sample", second, sample_shape))
 
     def _changes(self, increment: Any) -> tuple[Array, Array]:
         each = self._of_each(lambda part: part.log_normalizer_change(increment), -1)

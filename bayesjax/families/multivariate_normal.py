@@ -8,12 +8,12 @@ from jax import Array
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import REAL
 from bayesjax._core.kernels import jit
-from bayesjax._core.matrices import ROOT, checked_matrix, checked_vector
 from bayesjax._core.pytree import field
 from bayesjax.families.base import Family
 from bayesjax.families.equations import Equations
 from bayesjax.families.normal import Normal
 from bayesjax.special import LOG_TWO_PI, matrices
+from bayesjax.special.definite import ROOT, checked_matrix, checked_vector
 from bayesjax.special.random import normal
 
 

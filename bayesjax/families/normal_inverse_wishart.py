@@ -10,7 +10,6 @@ from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.charts import Chart
 from bayesjax._core.checks import POSITIVE, REAL, checked
 from bayesjax._core.kernels import jit
-from bayesjax._core.matrices import DEFINITE, checked_matrix, checked_vector
 from bayesjax._core.pytree import field
 from bayesjax.families.base import typical_size
 from bayesjax.families.joint import JointFamily
@@ -18,6 +17,7 @@ from bayesjax.families.multivariate_normal import MultivariateNormal
 from bayesjax.families.normal_inverse_gamma import NormalInverseGamma, NormalParameters
 from bayesjax.families.wishart import InverseWishart, Scatter, checked_df, on_definite
 from bayesjax.special import LOG_TWO_PI, log_growth, matrices
+from bayesjax.special.definite import DEFINITE, checked_matrix, checked_vector
 from bayesjax.special.random import normal
 from bayesjax.statistics import Comoments
 

@@ -7,12 +7,12 @@ from jax import Array
 
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import POSITIVE, REAL
-from bayesjax._core.matrices import ROOT
 from bayesjax._core.pytree import field
 from bayesjax.families.base import typical_size
 from bayesjax.families.equations import Equations
 from bayesjax.families.multivariate_normal import MultivariateNormal
 from bayesjax.families.unknown_variance import UnknownVariance
+from bayesjax.special.definite import ROOT
 
 
 class RegressionParameters(NamedTuple):

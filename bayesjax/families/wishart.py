@@ -16,7 +16,6 @@ from bayesjax._core import charts
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import POSITIVE, checked, demanded, pad_axes, spoil
 from bayesjax._core.kernels import jit
-from bayesjax._core.matrices import DEFINITE, checked_matrix, examined
 from bayesjax._core.pytree import field
 from bayesjax.families.base import Family, typical_size
 from bayesjax.families.gamma import Gamma
@@ -32,6 +31,7 @@ from bayesjax.special import (
     matrices,
     over_positive,
 )
+from bayesjax.special.definite import DEFINITE, checked_matrix, examined
 from bayesjax.special.elimination import determinant_growth
 from bayesjax.special.matrices import diagonal, gram, inverse_of_root, root_of
 from bayesjax.special.random import normal

@@ -70,11 +70,14 @@ def terms(kind: Any, free: Array) -> Array:
     return jnp.append(theta, -log_partition(kind, theta))
 
 
+def _dot(left: Array, right: Array) -> Array:
+    """Entry by entry, as XLA does not vectorise a batch of short sums."""
+    return sum((left[i] * right[i] for i in range(len(left))), jnp.zeros(()))
+
+
 def log_density(kind: Any, eta: Array) -> Partial:
     """The unnormalised log density of the free numbers."""
-    return Partial(
-        lambda eta, free: (eta * terms(kind, free)).sum() + log_jacobian(kind, free), eta
-    )
+    return Partial(lambda eta, free: _dot(eta, terms(kind, free)) + log_jacobian(kind, free), eta)
 
 
 def _start(kind: Any) -> Array:
@@ -166,7 +169,7 @@ def _moments(kind: Any, order: int, eta: Array, tilt: Array) -> Any:
 
     def powers(free: Array) -> Any:
         deviation = terms(kind, free) - origin
-        exponent = (tilt * deviation).sum()
+        exponent = _dot(tilt, deviation)
         products = [jnp.stack([1.0, jnp.exp(jnp.minimum(exponent, 40))])]
         for _ in range(order):
             products.append(jnp.tensordot(products[-1], deviation, 0))

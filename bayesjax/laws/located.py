@@ -10,7 +10,15 @@ from bayesjax._core.checks import POSITIVE, REAL, SCALE
 from bayesjax._core.kernels import jit
 from bayesjax._core.pytree import field
 from bayesjax.laws.continuous import Continuous
-from bayesjax.special import AsinhT, over_positive, within_exp_range
+from bayesjax.special import (
+    LOG_TWO_PI,
+    AsinhT,
+    log_growth,
+    log_ratio,
+    log_rising,
+    over_positive,
+    within_exp_range,
+)
 
 
 class Located(Continuous):
@@ -98,6 +106,16 @@ class StudentT(Located):
     @property
     def _standard(self) -> AsinhT:
         return AsinhT(self.df)
+
+    def _log_prob(self, value: Array) -> Array:
+        infinite, half = jnp.isinf(value), self.df / 2
+        score = abs((jnp.where(infinite, self.loc, value) - self.loc) / self.scale)
+        # Past this, the square could overflow, and the density falls as a power.
+        near = jnp.minimum(score, float(jnp.finfo(score.dtype).max) ** 0.45)
+        beyond = log_ratio(jnp.where(score > near, score, 1), jnp.where(score > near, near, 1))
+        fall = log_growth(self.df, near**2) + 2 * beyond
+        peak = log_rising(half, 0.5, half) - LOG_TWO_PI / 2 - log_ratio(self.scale, 1.0)
+        return jnp.where(infinite, -jnp.inf, peak - (half + 0.5) * fall)
 
     def _score(self, offset: Array) -> Array:
         return jnp.sinh(offset)

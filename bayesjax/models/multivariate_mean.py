@@ -4,13 +4,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.arrays import Data
-from bayesjax._core.matrices import ROOT
 from bayesjax._core.pytree import field
 from bayesjax.families import Equations, MultivariateNormal
 from bayesjax.families.multivariate_normal import checked_root
 from bayesjax.models.multivariate_normal import MultivariateNormalStatistics, VectorModel
 from bayesjax.outcomes import Elliptical
 from bayesjax.special import matrices
+from bayesjax.special.definite import ROOT
 
 
 class MultivariateNormalMeanModel(VectorModel[MultivariateNormal]):

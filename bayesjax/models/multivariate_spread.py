@@ -6,12 +6,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.arrays import Data
-from bayesjax._core.matrices import checked_vector
 from bayesjax._core.pytree import field
 from bayesjax.families import InverseWishart, Scatter, Wishart
 from bayesjax.models.multivariate_normal import MultivariateNormalStatistics, VectorModel, noise
 from bayesjax.outcomes import Elliptical
 from bayesjax.special import matrices
+from bayesjax.special.definite import checked_vector
 
 
 class _KnownMean(VectorModel[Any]):

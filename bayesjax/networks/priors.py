@@ -26,7 +26,8 @@ def never() -> float:
 
 def mean_table(counts: Any) -> Any:
     """Rows of probabilities from rows of counts, in which `never` gives 0."""
-    return counts * (counts != never()) / counts.sum(-1, keepdims=True)
+    totals = namespace(counts).einsum("...i->...", counts)  # NumPy's `sum` is slow on short rows
+    return counts * (counts != never()) / totals[..., None]
 
 
 def safe_log(values: Any) -> Any:

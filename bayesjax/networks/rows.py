@@ -28,17 +28,16 @@ def log_predictive(graph: Graph, banks: Sequence[Any], frame: Frame) -> Array:
     xp = namespace(banks, codes)
     total = xp.zeros(frame.rows)
     for node in graph.nodes:
-        place = xp.broadcast_to(configurations(node, codes), frame.rows)
         if node.states:
             table = mean_table(xp.asarray(banks[node.bank].belief.concentration)[node.span])
-            logs = xp.asarray(safe_log(table))
-            own = xp.where(codes[node.name] < 0, np.nan, logs[place, codes[node.name]])
+            cells = configurations(node, codes, own_state=True)
+            own = xp.append(safe_log(table), np.nan).take(cells)
         else:
             columns, missing = frame.arguments(dict(node.sources))
             if missing is not None:
                 _refuse_missing(node.name, missing)
             with naming_sources(dict(node.sources), f", for node {node.name!r},"):
-                model = banks[node.bank][place]
+                model = banks[node.bank][xp.broadcast_to(configurations(node, codes), frame.rows)]
                 own = model.log_evidence(model.statistics(**columns, axis=()))
         total = total + own
     return jax.device_put(total)

@@ -98,11 +98,13 @@ def network_statistics(
     return NetworkStatistics(graph, tuple(banks))
 
 
-def configurations(node: Node, codes: Mapping[str, Any]) -> Any:
-    """Each row's place among the joint states of a node's parents; −1 if one has no state."""
-    columns = [codes[name] for name in node.given]
-    xp = namespace(columns)
+def configurations(node: Node, codes: Mapping[str, Any], own_state: bool = False) -> Any:
+    """Each row's place among its parents' joint states, or in the table; −1 if one has no state."""
+    names, sizes = (
+        (node.family, (*node.shape, len(node.states))) if own_state else (node.given, node.shape)
+    )
+    xp = namespace([codes[name] for name in names])
     place, valid = xp.zeros((), np.int32), True
-    for column, size in zip(columns, node.shape, strict=True):
-        place, valid = place * size + column.astype(np.int32), valid & (column >= 0)
+    for name, size in zip(names, sizes, strict=True):
+        place, valid = place * size + codes[name].astype(np.int32), valid & (codes[name] >= 0)
     return xp.where(valid, place, -1)

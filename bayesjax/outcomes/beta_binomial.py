@@ -16,8 +16,10 @@ from bayesjax.families import Beta, Dirichlet
 from bayesjax.laws import Discrete, Law, probability_beyond
 from bayesjax.special import forward_differentiated, map_elements
 
-_MAX_SUMMED_TRIALS = 2000
-"""Beyond this, a quadrature is quicker than adding up the outcomes."""
+MAX_SUMMED = 2000
+"""Beyond this many outcomes, a quadrature is quicker than adding them up."""
+
+_INTEGRATED_AT_ONCE = 128
 
 
 class BetaBinomial(Discrete):
@@ -92,14 +94,9 @@ class DirichletMultinomial(Law):
 def _tail(*arguments: Array) -> Array:
     """The tail at `count`, given (alpha, beta, count, trials − count, upper)."""
     a, b, count, rest, upper = jnp.broadcast_arrays(*arguments)
-    few = count + rest <= _MAX_SUMMED_TRIALS
+    few = count + rest <= MAX_SUMMED
     summed = _summed(a, b, jnp.where(few, count, 0), jnp.where(few, rest, 1), upper)
-
-    def with_quadrature() -> Array:
-        hard = (jnp.where(few, 1.0, x) for x in (a, b, count, rest))
-        return jnp.where(few, summed, jnp.vectorize(integrated_tail)(*hard, upper))
-
-    return lax.cond(few.all(), lambda: summed, with_quadrature)
+    return integrated_where(~few, summed, a, b, count, rest, upper)
 
 
 def _summed(a: Array, b: Array, count: Array, rest: Array, upper: Array) -> Array:
@@ -124,7 +121,26 @@ def _summed(a: Array, b: Array, count: Array, rest: Array, upper: Array) -> Arra
     return jnp.where(huge, wanted >= total / 2, (wanted * unit) / (total * unit))
 
 
-def integrated_tail(a: Array, b: Array, count: Array, rest: Array, upper: Array) -> Array:
+def integrated_where(hard: Array, tails: Array, *arguments: Array) -> Array:
+    """`tails`, with the `hard` ones by quadrature. The others cost nothing, even under `vmap`."""
+    if not hard.size:
+        return tails
+    step = min(hard.size, _INTEGRATED_AT_ONCE)
+
+    def integrated() -> Array:
+        places = jnp.flatnonzero(hard, size=hard.size, fill_value=hard.argmax())
+
+        def integrate(turn: Array, tails: Array) -> Array:
+            at = lax.dynamic_slice_in_dim(places, turn * step, step)
+            return tails.at[at].set(jax.vmap(_integrated)(*(x.ravel()[at] for x in arguments)))
+
+        turns = -(-hard.sum() // step)
+        return lax.fori_loop(0, turns, integrate, tails.ravel()).reshape(tails.shape)
+
+    return lax.cond(hard.any(), integrated, lambda: tails)
+
+
+def _integrated(a: Array, b: Array, count: Array, rest: Array, upper: Array) -> Array:
     """The count is at most k when θ lies below the (k + 1)th smallest of the trials' uniforms."""
     pair = Beta.unchecked(alpha=a, beta=b), Beta.unchecked(alpha=count + 1, beta=rest)
     swap = pair[1]._standard.width < pair[0]._standard.width

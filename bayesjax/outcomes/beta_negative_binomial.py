@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -12,7 +13,7 @@ from bayesjax._core.kernels import jit
 from bayesjax._core.pytree import field
 from bayesjax.families import Beta
 from bayesjax.laws import Discrete
-from bayesjax.outcomes.beta_binomial import integrated_tail
+from bayesjax.outcomes.beta_binomial import MAX_SUMMED, integrated_where
 from bayesjax.special import forward_differentiated, log_rising, map_elements, over_positive
 
 
@@ -46,10 +47,9 @@ class BetaNegativeBinomial(Discrete):
         return map_elements(function, self, argument, cost=256)
 
     def _count_tail(self, count: Array, upper: Array) -> Array:
-        # There are at most k failures when successes + k trials hold enough successes.
-        return _tail(
-            *vars(self.belief).values(), self.successes - 1, lax.stop_gradient(count) + 1, ~upper
-        )
+        parameters = *vars(self.belief).values(), self.successes
+        strict = upper | (_when_differentiated(*parameters) > 0)
+        return _tail(*parameters, lax.stop_gradient(count), upper, strict)
 
 
 class BetaGeometric(BetaNegativeBinomial):
@@ -66,4 +66,36 @@ class BetaGeometric(BetaNegativeBinomial):
         return jnp.where(upper, jnp.exp(log_sf), -jnp.expm1(log_sf))
 
 
-_tail = forward_differentiated(lambda *x: jnp.vectorize(integrated_tail)(*jnp.broadcast_arrays(*x)))
+@jax.custom_jvp
+def _when_differentiated(*_: Array) -> Array:
+    """1 if a derivative in these values is being taken, else 0."""
+    return jnp.zeros(())
+
+
+_when_differentiated.defjvp(lambda *_: (jnp.ones(()), jnp.zeros(())))
+
+
+@forward_differentiated
+def _tail(*arguments: Array) -> Array:
+    """The tail at `count`, given (alpha, beta, successes, count, upper, strict).
+
+    Near 1, a sum's rounding swamps the upper tail and every derivative. Those are `strict`.
+    """
+    a, b, successes, count, upper, strict = jnp.broadcast_arrays(*arguments)
+    log_first = Beta.unchecked(alpha=a, beta=b).log_normalizer_change((successes, 0 * a))
+    info = jnp.finfo(a.dtype)
+    few = (count <= MAX_SUMMED) & (log_first > 0.5 * math.log(info.tiny))
+
+    def add(k: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        ratio = (successes + k) / (k + 1) * ((b + k) / (a + b + successes + k))
+        term = jnp.where(k < count, state[0] * ratio, 0)
+        return term, state[1] + term
+
+    first, longest = jnp.exp(log_first), jnp.max(jnp.where(few, count, 0), initial=0)
+    _, below = lax.fori_loop(0, longest.astype(int), add, (first, first))
+    few &= ~strict | (1 - below > 1e-4 * (10 + successes - log_first))
+    # There are at most k failures when successes + k trials hold enough successes.
+    pair = successes - 1, count + 1
+    return integrated_where(
+        ~few, jnp.where(upper, 1 - below, jnp.minimum(below, 1)), a, b, *pair, ~upper
+    )

@@ -8,11 +8,11 @@ from jax import Array
 from bayesjax._core.arrays import Shape
 from bayesjax._core.checks import POSITIVE, REAL, pad_axes
 from bayesjax._core.kernels import jit
-from bayesjax._core.matrices import DEFINITE
 from bayesjax._core.pytree import field
 from bayesjax.families import Normal
 from bayesjax.laws import Law, StudentT
 from bayesjax.special import LOG_TWO_PI, log_growth, log_rising, matrices, over_positive
+from bayesjax.special.definite import DEFINITE
 
 
 class Elliptical(Law):

@@ -1,6 +1,6 @@
 """Special functions, written for the differences that Bayesian formulas take."""
 
-from bayesjax.special.arithmetic import fenced, over_positive, share, side_by_side
+from bayesjax.special.arithmetic import fenced, hyperbolic, over_positive, share, side_by_side
 from bayesjax.special.bessel import circular_variance, log_scaled_i0
 from bayesjax.special.elementwise import (
     forward_differentiated,
@@ -50,6 +50,7 @@ __all__ = [
     "first_true",
     "forward_differentiated",
     "gamma_log_density",
+    "hyperbolic",
     "integrate",
     "lobatto_rule",
     "log_binomial",

@@ -34,6 +34,13 @@ def reciprocal(x: Array) -> Array:
     return -(-1 / x)
 
 
+def hyperbolic(x: Array) -> tuple[Array, Array]:
+    """sinh and cosh, to the rounding of the larger. XLA's own do not vectorise."""
+    rising = jnp.exp(x)
+    falling = reciprocal(rising)
+    return (rising - falling) / 2, (rising + falling) / 2
+
+
 def fenced(x: Array) -> Array:
     """`x` itself, for a long formula that is about to be summed.
 

@@ -15,6 +15,7 @@ import numpy as np
 from jax import Array, lax
 from jax.tree_util import Partial
 
+from bayesjax.special.arithmetic import hyperbolic
 from bayesjax.special.peaks import Peak, find_peak
 
 SIDE = 24
@@ -147,7 +148,8 @@ def _nodes(
         return points[:, ::-1], weights
     spacing = reach.sum(1, keepdims=True) / SIDE
     even = (jnp.arange(SIDE)[None] + shift[:, None]) * spacing - reach[:, :1]
-    scores, widths = _STRETCH * jnp.sinh(even), _STRETCH * jnp.cosh(even) * spacing
+    sinh, cosh = hyperbolic(even)
+    scores, widths = _STRETCH * sinh, _STRETCH * cosh * spacing
     deviation = jnp.sqrt(peak.spread[0, 0])
     points, volumes = (peak.point[0] + deviation * scores[0])[:, None], deviation * widths[0]
     if len(peak.point) == 2:

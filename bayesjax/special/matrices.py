@@ -1,8 +1,27 @@
 """Batches of small matrices. A *root* of A is the upper-triangular R with RᵀR = A."""
 
+import itertools
+import math
+
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.scipy.linalg import solve_triangular
+
+from bayesjax._core.checks import spoil
+from bayesjax._core.kernels import jit
+from bayesjax.special.arithmetic import reciprocal
+
+
+def _are_many_and_small(matrices: Array) -> bool:
+    """LAPACK takes one matrix at a time, so formulas for each entry of these are far quicker."""
+    return max(matrices.shape[-2:]) <= 5 and math.prod(matrices.shape[:-2]) >= 2**12
+
+
+def _triangle(entries: dict[tuple[int, int], Array], size: int) -> Array:
+    zero = jnp.zeros_like(entries[0, 0])
+    flat = [entries.get(index, zero) for index in np.ndindex(size, size)]
+    return jnp.stack(flat, -1).reshape(*zero.shape, size, size)
 
 
 def outer(left: Array, right: Array) -> Array:
@@ -25,13 +44,33 @@ def gram(rows: Array) -> Array:
     return (product + product.mT) / 2
 
 
+@jit
 def root_of(matrix: Array) -> Array:
     """NaN unless the matrix is positive definite."""
-    return jnp.linalg.cholesky(matrix, upper=True)
+    size = matrix.shape[-1]
+    if not _are_many_and_small(matrix):
+        return jnp.linalg.cholesky(matrix, upper=True)
+    entries: dict[tuple[int, int], Array] = {}
+    for i, j in itertools.combinations_with_replacement(range(size), 2):
+        own = (matrix[..., i, j] + matrix[..., j, i]) / 2
+        rest = own - sum(entries[k, i] * entries[k, j] for k in range(i))
+        entries[i, j] = jnp.sqrt(rest) if i == j else rest / entries[i, i]
+    # A pivot that fails spoils every later one.
+    return spoil(_triangle(entries, size), ~(entries[size - 1, size - 1] > 0))
 
 
+@jit
 def inverse_of_root(root: Array) -> Array:
-    return solve_triangular(root, jnp.broadcast_to(jnp.eye(root.shape[-1]), root.shape))
+    size = root.shape[-1]
+    if not _are_many_and_small(root):
+        return solve_triangular(root, jnp.broadcast_to(jnp.eye(size), root.shape))
+    entries: dict[tuple[int, int], Array] = {}
+    for i in reversed(range(size)):
+        entries[i, i] = reciprocal(root[..., i, i])
+        for j in range(i + 1, size):
+            later = sum(root[..., i, k] * entries[k, j] for k in range(i + 1, j + 1))
+            entries[i, j] = -later * entries[i, i]
+    return _triangle(entries, size)
 
 
 def inverse(matrix: Array) -> Array:

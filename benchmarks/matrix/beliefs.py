@@ -221,6 +221,17 @@ def _(size, interface):
     return job(interface, lambda x: x.predictive(trials=30).cdf(3), model, peer=scipy, **options)
 
 
+@case("Predictive tail of failures before 3 successes", "plain")
+def _(size, interface):
+    (a, b), (part, options) = pair(size, low=0.5, high=100), some(size, 100_000)
+
+    def scipy():
+        return stats.betanbinom.pmf(np.arange(4), 3, a[part, None], b[part, None]).sum(1)
+
+    model = bj.NegativeBinomialModel(bj.Beta(a, b))
+    return job(interface, lambda x: x.predictive(successes=3).cdf(3), model, peer=scipy, **options)
+
+
 def lines(size):
     """Posteriors of regressions on 3 features, and a new row for each."""
     rng = generator()

@@ -1,7 +1,7 @@
 """Priors from intervals, mixtures, and the priors that need quadrature."""
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 import bayesjax as bj
 from benchmarks.matrix.cases import KEY, RANDOM, case, counts, extreme, generator, job, some
@@ -67,6 +67,19 @@ def _(size, interface):
 
     belief = MIXED.condition(x, trials=trials, axis=()).belief
     return job(interface, bj.Mixture.quantile, belief, 0.9, peer=scipy, **options)
+
+
+@case("Mixture: predictive tail of 30 trials", "plain")
+def _(size, interface):
+    (x, trials), (part, options) = counts(size), some(size, 100_000)
+    weights, a, b = mixed_posterior(x[part], trials[part])
+
+    def scipy():
+        each = stats.betabinom.pmf(np.arange(4), 30, a[..., None], b[..., None])
+        return (weights * each.sum(2)).sum(1)
+
+    model = MIXED.condition(x, trials=trials, axis=())
+    return job(interface, lambda x: x.predictive(trials=30).cdf(3), model, peer=scipy, **options)
 
 
 @case("Mixture: draws")

@@ -10,6 +10,7 @@ from bayesjax._core import charts
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import FINITE, POSITIVE, REAL, Support, checked, demanded
 from bayesjax._core.kernels import jit
+from bayesjax.special.matrices import root_of
 
 
 def _has_positive_diagonal(matrix: Any) -> Any:
@@ -52,6 +53,6 @@ def examined(matrix: Array) -> tuple[Array, Array, Array]:
     # An inverse, or a product computed in float32, is symmetric only to rounding.
     symmetric = abs(matrix - matrix.mT) <= 1e-5 * size[..., None] * size[..., None, :]
     average = (matrix + matrix.mT) / 2
-    pivots = jnp.linalg.cholesky(jax.lax.stop_gradient(average)).diagonal(0, -2, -1)
+    pivots = root_of(jax.lax.stop_gradient(average)).diagonal(0, -2, -1)
     definite = pivots**2 > 2 * jnp.finfo(matrix.dtype).eps * diagonal
     return average, symmetric.all((-2, -1)), definite.all(-1)
