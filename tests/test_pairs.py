@@ -311,7 +311,9 @@ def test_angles_keep_to_one_turn():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("a", "b", "successes"), [(6.0, 4.5, 2.5), (3e9, 1e9, 40.0), (0.3, 50, 1)])
+@pytest.mark.parametrize(
+    ("a", "b", "successes"), [(6.0, 4.5, 2.5), (3e9, 1e9, 40.0), (0.3, 50.0, 1.0)]
+)
 def test_summed_and_integrated_tails_of_failures_agree_with_mpmath(a, b, successes):
     """Each batch holds counts that are summed, and more than one turn of those that are not."""
 
@@ -331,5 +333,7 @@ def test_summed_and_integrated_tails_of_failures_agree_with_mpmath(a, b, success
     counts = np.flatnonzero(tails > 1e-12)[:: 1 + int(a < 10) * 6]
     assert_trees_close(law(a).sf(counts), tails[counts].astype(float), 1e-10)
     assert_trees_close(law(a).cdf(counts), (1 - tails[counts]).astype(float), 1e-10)
+    level = 1 - float(tails[counts[-1]] + tails[counts[-1] - 1]) / 2
+    assert law(a).icdf(level) == counts[-1]
     found = jax.jacfwd(lambda a: law(a).cdf(counts))(a)
     assert_trees_close(found, -slopes[counts].astype(float), 1e-7)

@@ -270,3 +270,11 @@ def test_the_derivative_in_weights_that_are_all_zero(case):
     value, slope = jax.jvp(answers, (at,), (direction,))
     assert_trees_close(value, here, atol=1e-15)
     assert_trees_close(slope, (4 * near - 3 * here - far) / (2 * step), 1e-6, 1e-7)
+
+
+def test_a_row_of_weight_zero_stays_out_of_a_light_group_under_differentiation():
+    def mean(factor):
+        weights = factor * np.array([1e-120, 1e-120, 0])
+        return NORMAL.statistics([1.0, 3, 1e60], axis=0, weights=weights).mean
+
+    assert jax.value_and_grad(mean)(1.0)[0] == pytest.approx(2)

@@ -65,12 +65,12 @@ def window_average(
 
 
 def _widened(
-    kernel: Callable[..., Any], counts: dist.Distribution, terms: int | None
+    kernel: Callable[..., Any], counts: dist.Distribution, wanted: int | None
 ) -> tuple[_Size, Any, Array]:
     low, high = bounds(counts)
     span = np.max(np.subtract(high, low), initial=0) + 1 if is_known(low, high) else math.inf
-    fixed = terms is not None or not is_known(counts)
-    terms = terms or (FIXED_TERMS if fixed or span <= FIXED_TERMS else _FIRST_TERMS)
+    fixed = wanted is not None or not is_known(counts)
+    terms = wanted or (FIXED_TERMS if fixed or span <= FIXED_TERMS else _FIRST_TERMS)
     most = min(_MAX_TERMS, MAX_VALUES // max(1, math.prod(counts.batch_shape)), span)
     with eagerly(counts):
         reach = fetched(_furthest_centre(counts)) if is_known(counts) else math.inf

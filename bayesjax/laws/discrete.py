@@ -30,6 +30,10 @@ class Discrete(Law):
     def _count_tail(self, count: Array, upper: Array) -> Array:
         """`_tail` at a whole number below the greatest value."""
 
+    def _searched_tail(self, count: Array, upper: Array) -> Array:
+        """`_count_tail` for the search of a quantile, which must tell tails near 1 apart."""
+        return self._count_tail(count, upper)
+
     def _rough_quantile(self, p: Array, upper: Array) -> Array:
         """Where the search for a quantile starts."""
         return self.mean
@@ -60,7 +64,7 @@ def _search(law: Discrete, p: Array, upper: Any) -> Array:
     slack = info.eps**0.68 * jnp.minimum(p, 1 - p)
 
     def reaches(count: Array) -> Array:
-        tail = law._count_tail(jnp.where(count < greatest, count, 0), upper)
+        tail = law._searched_tail(jnp.where(count < greatest, count, 0), upper)
         excess = jnp.where(upper, p - tail, tail - p)
         return jnp.where(jnp.isnan(tail), jnp.nan, excess >= -slack)
 

@@ -31,7 +31,7 @@ def log_predictive(graph: Graph, banks: Sequence[Any], frame: Frame) -> Array:
         if node.states:
             table = mean_table(xp.asarray(banks[node.bank].belief.concentration)[node.span])
             cells = configurations(node, codes, own_state=True)
-            own = xp.append(safe_log(table), np.nan).take(cells)
+            own = xp.append(safe_log(table), np.nan).take(cells)  # −1 reads the NaN
         else:
             columns, missing = frame.arguments(dict(node.sources))
             if missing is not None:

@@ -16,6 +16,9 @@ from bayesjax.laws import Discrete
 from bayesjax.outcomes.beta_binomial import MAX_SUMMED, integrated_where
 from bayesjax.special import forward_differentiated, log_rising, map_elements, over_positive
 
+_TOLERANCE = 1e-11
+"""The relative error that a sum may have. Float32 never meets it, and always integrates."""
+
 
 class BetaNegativeBinomial(Discrete):
     """The failures before `successes` successes of chance θ, with θ drawn from `belief`."""
@@ -46,10 +49,13 @@ class BetaNegativeBinomial(Discrete):
     def _each(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:
         return map_elements(function, self, argument, cost=256)
 
-    def _count_tail(self, count: Array, upper: Array) -> Array:
+    def _count_tail(self, count: Array, upper: Array, strict: bool = False) -> Array:
         parameters = *vars(self.belief).values(), self.successes
-        strict = upper | (_when_differentiated(*parameters) > 0)
-        return _tail(*parameters, lax.stop_gradient(count), upper, strict)
+        exact = strict | upper | (_when_differentiated(*parameters) > 0)
+        return _tail(*parameters, lax.stop_gradient(count), upper, exact)
+
+    def _searched_tail(self, count: Array, upper: Array) -> Array:
+        return self._count_tail(count, upper, strict=True)
 
 
 class BetaGeometric(BetaNegativeBinomial):
@@ -58,7 +64,7 @@ class BetaGeometric(BetaNegativeBinomial):
     def _each(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:
         return map_elements(function, self, argument)
 
-    def _count_tail(self, count: Array, upper: Array) -> Array:
+    def _count_tail(self, count: Array, upper: Array, strict: bool = False) -> Array:
         # B(a, b + k) / B(a, b) is symmetric in a and k, and the smaller makes the smaller terms.
         a, b, run = self.belief.alpha, self.belief.beta, count + 1
         short, long = jnp.where(a < run, a, run), jnp.where(a < run, run, a)
@@ -93,7 +99,8 @@ def _tail(*arguments: Array) -> Array:
 
     first, longest = jnp.exp(log_first), jnp.max(jnp.where(few, count, 0), initial=0)
     _, below = lax.fori_loop(0, longest.astype(int), add, (first, first))
-    few &= ~strict | (1 - below > 1e-4 * (10 + successes - log_first))
+    rounding = 4 * info.eps * (10 + successes - log_first)
+    few &= rounding < _TOLERANCE * jnp.where(strict, 1 - below, 1)
     # There are at most k failures when successes + k trials hold enough successes.
     pair = successes - 1, count + 1
     return integrated_where(

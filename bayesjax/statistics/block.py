@@ -61,10 +61,8 @@ class Block:
             for name, support in plan.schema.columns.items()
             if name in columns
         }
-        self._weights = self._ids = None
-        if (weights := columns.get("weights")) is not None:
-            has_means = plan.pooled and "centre" in plan.schema.statistics.fields
-            self._weights = self._where_kept(_off_zero(weights * 1.0) if has_means else weights, 0)
+        self._weights = self._where_kept(columns["weights"], 0) if "weights" in columns else None
+        self._ids = None
         if plan.num_groups is not None:
             self._ids = jnp.broadcast_to(columns["groups"].astype(jnp.int32), self.shape[:1])
 
@@ -98,7 +96,9 @@ class Block:
     def summands(self, sweep: Sweep, centre: Array | None) -> dict[str, Any]:
         """The weighted values that each row adds in this sweep."""
         terms = self.schema.terms(**self._data) | self.base_terms
-        summands = sweep.summands(terms, None if centre is None else self._by_row(centre))
+        if centre is not None:
+            centre = self._by_row(centre, self.schema.statistics.fields["centre"].event_ndim)
+        summands = sweep.summands(terms, centre)
         return {name: self._summand(name, term) for name, term in summands.items()}
 
     def total(self, summand: Any) -> Array:
@@ -160,6 +160,11 @@ class Block:
             return self.bad_rows.any(0) if self._plan.pooled else self.bad_rows
         return (self.total(self.bad_rows.astype(jnp.int32)) > 0) | self.bad_ids.any()
 
+    def in_weightless_groups(self, axes: tuple[str, ...]) -> Array:
+        """The rows whose group has no weight on any device of the mesh's `axes`."""
+        totals = lax.psum(self.total(self._weighted(1)), axes)
+        return self._by_row(totals, 0) == 0
+
     def _summand(self, name: str, term: Any) -> Any:
         if isinstance(term, Products):
             return term._replace(weight=self._weighted(term.weight))
@@ -197,26 +202,13 @@ class Block:
             values *= pad_axes(self._weights, values.ndim)
         return self._where_kept(values, 0)
 
-    def _by_row(self, by_group: Array) -> Array:
-        event_ndim = self.schema.statistics.fields["centre"].event_ndim
+    def _by_row(self, by_group: Array, event_ndim: int) -> Array:
         shape = self.shape + by_group.shape[by_group.ndim - event_ndim :]
         if self._ids is None or by_group.ndim == event_ndim:
             return jnp.broadcast_to(by_group, shape)
         if not self._plan.num_groups:
             return jnp.zeros(shape)
         return by_group.at[self._ids].get(mode="clip", wrap_negative_indices=False)
-
-
-@jax.custom_jvp
-def _off_zero(weights: Array) -> Array:
-    """`weights`. A group of weight 0 has no mean, so derivatives are taken a trifle above 0."""
-    return weights
-
-
-@_off_zero.defjvp
-def _(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    trifle = float(jnp.finfo(float_type()).tiny) ** 0.3  # a Hessian takes its inverse cube
-    return primals[0] + jnp.where(primals[0] == 0, trifle, 0), tangents[0]
 
 
 def _one_hot(term: OneHot) -> Array:

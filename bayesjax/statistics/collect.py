@@ -17,6 +17,7 @@ from bayesjax._core.arrays import is_known, is_traced
 from bayesjax._core.checks import pad_axes
 from bayesjax._core.devices import is_set, mesh_of, on_each_device, splitting_mesh
 from bayesjax._core.kernels import jit_with
+from bayesjax._core.precision import float_type, widen
 from bayesjax.statistics.block import Block
 from bayesjax.statistics.chunks import cpu_block_rows, row_width
 from bayesjax.statistics.moments import Moments
@@ -148,6 +149,9 @@ def _swept(
     if not plan.pooled and issubclass(kind, Moments):
         # A row on its own is its own mean, so one sweep about it is exact.
         sweeps, statistics = (kind.single_sweep,), kind.unchecked(centre=block.values)
+    elif issubclass(kind, Moments) and plan.traced and "weights" in arrays:
+        weights = _off_zero(widen(arrays["weights"]) * 1.0, block.in_weightless_groups(axes))
+        block = Block(plan, arrays := arrays | {"weights": weights})
     for sweep in sweeps:
         centre = getattr(statistics, "centre", None)
         if size and _WORTH_BLOCKS * size <= len(arrays["x"]) < 2**31 and not mesh_of(arrays):
@@ -160,6 +164,23 @@ def _swept(
             sums, bad = _merged(sums, bad, kind.maxima, axes)
         statistics = sweep.finish(kind, sums, statistics)
     return statistics.spoiled(bad) if plan.traced else statistics, bad
+
+
+@jax.custom_jvp
+def _off_zero(weights: Array, weightless: Array) -> Array:
+    """Each row's weight. A group of weight 0 has no mean, so its derivative is taken just above.
+
+    Float32 has no number small enough to leave every value as it is.
+    """
+    return jnp.broadcast_to(weights, weightless.shape).astype(float_type())
+
+
+@_off_zero.defjvp
+def _(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+    weights, weightless = primals
+    trifle = 1e-90 if float_type() == np.float64 else 0.0  # a Hessian takes its inverse cube
+    moved = weights.astype(float_type()) + jnp.where(weightless, trifle, 0.0)
+    return moved, jnp.broadcast_to(tangents[0], moved.shape).astype(moved.dtype)
 
 
 def _faults(plan: Plan, block: Block, arrays: dict[str, Any], clean: Array) -> Array:

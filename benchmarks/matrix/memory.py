@@ -1,7 +1,8 @@
-"""The peak memory of each row of the matrix. Run it as a module, on Linux with glibc."""
+"""The peak memory of the rows of the matrix, or those that match a pattern. It needs glibc."""
 
 import ctypes
 import re
+import sys
 from pathlib import Path
 
 import jax
@@ -30,8 +31,8 @@ def main() -> None:
     # Every large block then goes back to the system, or a call would reuse freed memory unseen.
     ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**16)
     print("| Work | Through | MB at 100,000 | At 1M | The peer's |\n|---|---|--:|--:|--:|")
-    for name, make_job in CASES.items():
-        jobs = make_job(100_000), make_job(1_000_000)
+    for name in filter(re.compile("".join(sys.argv[1:]), re.IGNORECASE).search, CASES):
+        jobs = CASES[name](100_000), CASES[name](1_000_000)
         own = (f"{peak_megabytes(job.ours):.0f}" for job in jobs)
         visible = jobs[1].peer_share == 1 and not name.endswith("table")  # Polars keeps its own
         peer = f"{peak_megabytes(jobs[1].peers['peer']):.0f}" if visible else ""
