@@ -12,7 +12,7 @@ from bayesjax._core.arrays import namespace
 from bayesjax._core.kernels import jit
 from bayesjax.frames import Frame, column_names, naming_sources
 from bayesjax.models import Model
-from bayesjax.models.categorical import counter
+from bayesjax.models.categorical import drawn_labels
 from bayesjax.networks.data import nulls_in, positions
 from bayesjax.networks.graph import Graph, Node
 from bayesjax.networks.priors import mean_table, safe_log
@@ -66,7 +66,7 @@ def simulated(
         place = np.broadcast_to(configurations(node, codes), rows)
         if node.states:
             table = mean_table(np.asarray(banks[node.bank].belief.concentration)[node.span])
-            codes[node.name] = np.asarray(_drawn_labels(own, _padded(table), place))
+            codes[node.name] = np.asarray(_drawn_states(own, _padded(table), place))
             columns[node.name] = _labels(node)[codes[node.name]]
         else:
             columns |= _drawn(node, banks[node.bank][place], own, Frame(columns | {"": place}))
@@ -82,8 +82,8 @@ def _padded(table: np.ndarray) -> np.ndarray:
 
 
 @jit
-def _drawn_labels(key: Array, table: Array, place: Array) -> Array:
-    return counter(table.shape[1]).draw(key, table[place]).astype(jnp.int32)
+def _drawn_states(key: Array, table: Array, place: Array) -> Array:
+    return drawn_labels(key, table.cumsum(-1)[place]).astype(jnp.int32)
 
 
 def _labels(node: Node) -> np.ndarray:

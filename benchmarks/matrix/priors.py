@@ -109,7 +109,7 @@ def shape_normalisers(shape, strength):
 
 @case("Normaliser by quadrature", "plain")
 def _(size, interface):
-    (part, options), shape = some(size, 100_000), extreme(size, 0, 1, 9)
+    (part, options), shape = some(size, 10_000), extreme(size, 0, 1, 9)
     strength = extreme(size, 1, 5, 500)
     belief = bj.GammaShapeConjugate.from_mode(shape, strength)
 
