@@ -111,10 +111,8 @@ class _Window:
 
     def is_uncovered(self, total: Array, spread: Array) -> Array:
         """Small edges do not rule out a second peak far away, but the `sums` would show one."""
-        (below, above), last = (
-            self.at(jnp.array([0, self.terms - 1]))[1],
-            self.first + self.terms - 1,
-        )
+        _, (below, above) = self.at(jnp.array([0, self.terms - 1]))
+        last = self.first + self.terms - 1
         edges = jnp.where(self.first > self.low, below, 0) + jnp.where(last < self.high, above, 0)
         largest = jnp.maximum(abs(self.first), abs(last))
         rounding = 8 * jnp.finfo(total.dtype).eps * largest * jnp.log(2 + largest)

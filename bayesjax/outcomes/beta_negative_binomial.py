@@ -38,7 +38,7 @@ class BetaNegativeBinomial(Discrete):
     @property
     @jit
     def variance(self) -> Array:
-        a, b, r = self.belief.alpha, self.belief.beta, self.successes
+        a, b, r = self._parameters
         return over_positive(
             r * b * (r + a - 1) * (b + a - 1), jnp.where(a > 2, (a - 2) * (a - 1) ** 2, 0)
         )
@@ -49,13 +49,16 @@ class BetaNegativeBinomial(Discrete):
     def _each(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:
         return map_elements(function, self, argument, cost=256)
 
-    def _count_tail(self, count: Array, upper: Array, strict: bool = False) -> Array:
-        parameters = *vars(self.belief).values(), self.successes
-        exact = strict | upper | (_when_differentiated(*parameters) > 0)
-        return _tail(*parameters, lax.stop_gradient(count), upper, exact)
+    @property
+    def _parameters(self) -> tuple[Array, Array, Array]:
+        return self.belief.alpha, self.belief.beta, self.successes
+
+    def _count_tail(self, count: Array, upper: Array) -> Array:
+        strict = upper | (_when_differentiated(*self._parameters) > 0)
+        return _tail(*self._parameters, lax.stop_gradient(count), upper, strict)
 
     def _searched_tail(self, count: Array, upper: Array) -> Array:
-        return self._count_tail(count, upper, strict=True)
+        return _tail(*self._parameters, count, upper, jnp.asarray(True))
 
 
 class BetaGeometric(BetaNegativeBinomial):
@@ -64,12 +67,14 @@ class BetaGeometric(BetaNegativeBinomial):
     def _each(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:
         return map_elements(function, self, argument)
 
-    def _count_tail(self, count: Array, upper: Array, strict: bool = False) -> Array:
+    def _count_tail(self, count: Array, upper: Array) -> Array:
         # B(a, b + k) / B(a, b) is symmetric in a and k, and the smaller makes the smaller terms.
         a, b, run = self.belief.alpha, self.belief.beta, count + 1
         short, long = jnp.where(a < run, a, run), jnp.where(a < run, run, a)
         log_sf = log_rising(b, short, b + long) - log_rising(b + long, short, b + long)
         return jnp.where(upper, jnp.exp(log_sf), -jnp.expm1(log_sf))
+
+    _searched_tail = _count_tail
 
 
 @jax.custom_jvp

@@ -69,18 +69,22 @@ class Chunks:
         self.rows, self.run = (len(runs.order), runs.length) if runs else (len(columns["x"]), 1)
         self.on_cpu = jax.default_backend() == "cpu"
         self.most_lanes = useful_threads() if self.on_cpu else 1
-        width = row_width(columns)
-        chunk, block = _CPU_CHUNK if self.on_cpu else _ACCELERATOR_CHUNK, cpu_block_rows(columns)
-        if block is None:
-            block = chunk // width
-        elif self.rows * width < 4 * chunk:
-            chunk = _SHORT_CHUNK  # columns shorter than a chunk are copied
-        if runs and self.on_cpu:
-            chunk, block = _SORTED_CHUNK, _SORTED_BLOCK // width
+        chunk, block = self._preferred_rows()
         self.block_rows = math.ceil(max(1, block) / self.run) * self.run
-        blocks = math.ceil(max(_MIN_CHUNK_ROWS, chunk // width) / self.block_rows)
+        blocks = math.ceil(max(_MIN_CHUNK_ROWS, chunk) / self.block_rows)
         self.chunk_rows = blocks * self.block_rows
         self._among: tuple[np.ndarray, np.ndarray] | None = None
+
+    def _preferred_rows(self) -> tuple[int, int]:
+        """Of a chunk and of a block."""
+        width, block = row_width(self.columns), cpu_block_rows(self.columns)
+        if self._runs and self.on_cpu:
+            return _SORTED_CHUNK // width, _SORTED_BLOCK // width
+        chunk = _CPU_CHUNK if self.on_cpu else _ACCELERATOR_CHUNK
+        if block is None:
+            return chunk // width, chunk // width
+        short = self.rows * width < 4 * chunk  # columns shorter than a chunk are copied
+        return (_SHORT_CHUNK if short else chunk) // width, block
 
     def among(self, groups: np.ndarray, num_groups: int) -> Self:
         """Only the rows of these groups, which are numbered anew from 0."""
@@ -118,11 +122,8 @@ class Chunks:
             part = _select(self.columns, slice(start, start + self.chunk_rows))
             first = rows.start - start
         if self._among:
-            with np.errstate(invalid="ignore"):  # a masked id may be NaN
-                ids = part["groups"].astype(np.intp, copy=False)
-            picked = np.flatnonzero(self._among[0].take(ids, mode="clip"))
-            numbers = self._among[1].take(ids.take(picked), mode="clip")
-            part, count = _select(part, picked) | {"groups": numbers}, len(picked)
+            part = _picked(part, *self._among)
+            count = len(part["groups"])
         windows = {k: Window.over(c, self.chunk_rows) if c.ndim else c for k, c in part.items()}
         return Chunk(windows, np.int32(first), np.int32(first + count))
 
@@ -140,6 +141,14 @@ class Chunks:
         """Whether a sample shows a group with more than about one row in 5,000."""
         ids = np.atleast_1d(self.columns.get("groups", 0))[:: max(1, self.rows // 2**14)]
         return len(ids) == 1 or bool(np.unique(ids, return_counts=True)[1].max() > 5)
+
+
+def _picked(columns: dict[str, Any], wanted: np.ndarray, numbers: np.ndarray) -> dict[str, Any]:
+    """The rows of the `wanted` groups, under their new `numbers`."""
+    with np.errstate(invalid="ignore"):  # a masked id may be NaN
+        ids = columns["groups"].astype(np.intp, copy=False)
+    rows = np.flatnonzero(wanted.take(ids, mode="clip"))
+    return _select(columns, rows) | {"groups": numbers.take(ids.take(rows), mode="clip")}
 
 
 def _select(columns: dict[str, np.ndarray], rows: Any) -> dict[str, np.ndarray]:
