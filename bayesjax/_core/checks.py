@@ -138,25 +138,26 @@ def checked_argument(name: str, value: Data, support: Support) -> Any:
         return floats
     # Always a copy: JAX may share a NumPy array's memory, which its owner can still change.
     with np.errstate(over="ignore"):
-        own, passed = (
-            _aligned_copy(array, support)
-            if array.size > _WORTH_ALIGNING
-            else (array.astype(float_type()), False)
-        )
-    if not passed:
-        require(support.contains(own), name, array, support.description)
+        if array.size <= _WORTH_ALIGNING:
+            own: Any = array.astype(float_type())
+        else:
+            own = aligned_empty(array.shape, float_type())
+            if not support.is_interval:
+                own[...] = array
+            elif support.contains(_copy_finding_extremes(array, own)).all():
+                return own
+    require(support.contains(own), name, array, support.description)
     return own
 
 
-def _aligned_copy(array: np.ndarray, support: Support) -> tuple[np.ndarray, bool]:
-    """A float copy, and whether its extremes, found while it is in the cache, show it is valid."""
-    own, extremes = aligned_empty(array.shape, float_type()), []
-    step = max(1, _COPIED_AT_ONCE * len(array) // array.size)
+def _copy_finding_extremes(array: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Fills `own`, and returns the least and greatest of each part, found while it is cached."""
+    step, extremes = max(1, _COPIED_AT_ONCE * len(array) // array.size), []
     for start in range(0, len(array), step):
         part = own[start : start + step]
         part[...] = array[start : start + step]
         extremes += [part.min(), part.max()]
-    return own, support.is_interval and support.contains(np.array(extremes)).all()
+    return np.array(extremes)
 
 
 def checked_key(key: Any) -> Array:

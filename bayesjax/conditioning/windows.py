@@ -73,7 +73,8 @@ def _widened(
     terms = wanted or (FIXED_TERMS if fixed or span <= FIXED_TERMS else _FIRST_TERMS)
     most = min(_MAX_TERMS, MAX_VALUES // max(1, math.prod(counts.batch_shape)), span)
     with eagerly(counts):
-        reach = fetched(_furthest_centre(counts)) if is_known(counts) else math.inf
+        worth_asking = is_known(counts) and terms < span
+        reach = fetched(_furthest_centre(counts)) if worth_asking else math.inf
         while True:
             size = _Size(int(min(terms, span)), bool(terms >= span or reach <= terms // 2))
             require_room(size.terms, counts.batch_shape)

@@ -17,7 +17,7 @@ from bayesjax._core.arrays import is_known, is_traced
 from bayesjax._core.checks import pad_axes
 from bayesjax._core.devices import is_set, mesh_of, on_each_device, splitting_mesh
 from bayesjax._core.kernels import jit_with
-from bayesjax._core.precision import float_type, widen
+from bayesjax._core.precision import float_type
 from bayesjax.statistics.block import Block
 from bayesjax.statistics.chunks import cpu_block_rows, row_width
 from bayesjax.statistics.moments import Moments
@@ -149,8 +149,8 @@ def _swept(
     if not plan.pooled and issubclass(kind, Moments):
         # A row on its own is its own mean, so one sweep about it is exact.
         sweeps, statistics = (kind.single_sweep,), kind.unchecked(centre=block.values)
-    elif issubclass(kind, Moments) and plan.traced and "weights" in arrays:
-        weights = _off_zero(widen(arrays["weights"]) * 1.0, block.in_weightless_groups(axes))
+    elif _may_need_a_trifle(plan, arrays):
+        weights = _off_zero(arrays["weights"].astype(float), block.in_weightless_groups(axes))
         block = Block(plan, arrays := arrays | {"weights": weights})
     for sweep in sweeps:
         centre = getattr(statistics, "centre", None)
@@ -166,21 +166,23 @@ def _swept(
     return statistics.spoiled(bad) if plan.traced else statistics, bad
 
 
+def _may_need_a_trifle(plan: Plan, arrays: dict[str, Any]) -> bool:
+    """Float32 has no number small enough for `_off_zero` to leave every value as it is."""
+    has_means = issubclass(plan.schema.statistics, Moments)
+    return has_means and plan.traced and "weights" in arrays and float_type() == np.float64
+
+
 @jax.custom_jvp
 def _off_zero(weights: Array, weightless: Array) -> Array:
-    """Each row's weight. A group of weight 0 has no mean, so its derivative is taken just above.
-
-    Float32 has no number small enough to leave every value as it is.
-    """
-    return jnp.broadcast_to(weights, weightless.shape).astype(float_type())
+    """Each row's weight. A group of weight 0 has no mean, so its derivative is taken just above."""
+    return jnp.broadcast_to(weights, weightless.shape)
 
 
 @_off_zero.defjvp
 def _(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
     weights, weightless = primals
-    trifle = 1e-90 if float_type() == np.float64 else 0.0  # a Hessian takes its inverse cube
-    moved = weights.astype(float_type()) + jnp.where(weightless, trifle, 0.0)
-    return moved, jnp.broadcast_to(tangents[0], moved.shape).astype(moved.dtype)
+    moved = weights + jnp.where(weightless, 1e-90, 0.0)  # a Hessian takes its inverse cube
+    return moved, jnp.broadcast_to(tangents[0], moved.shape)
 
 
 def _faults(plan: Plan, block: Block, arrays: dict[str, Any], clean: Array) -> Array:
