@@ -46,16 +46,12 @@ class CategoricalModel(Model[Dirichlet, CategoricalStatistics]):
         return stats.counts
 
     def draw(self, key: Array, parameter: Array) -> Array:
-        return drawn_labels(key, parameter.cumsum(-1))
+        ends = parameter.cumsum(-1)
+        point = ends[..., -1] * jax.random.uniform(key, ends.shape[:-1])
+        return jnp.where(jnp.isnan(point), jnp.nan, (ends[..., :-1] <= point[..., None]).sum(-1))
 
     def forecast(self) -> Categorical:
         return Categorical.unchecked(belief=self.belief)
-
-
-def drawn_labels(key: Array, ends: Array) -> Array:
-    """One label, as a float, for each row of running totals of probabilities."""
-    point = ends[..., -1] * jax.random.uniform(key, ends.shape[:-1])
-    return jnp.where(jnp.isnan(point), jnp.nan, (ends[..., :-1] <= point[..., None]).sum(-1))
 
 
 @functools.cache

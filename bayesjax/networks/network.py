@@ -1,5 +1,6 @@
 """`BayesianNetwork`: an independent conjugate problem for each node and state of its parents."""
 
+import functools
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
@@ -25,6 +26,7 @@ from bayesjax.networks.priors import checked_sample_size, never, node_sources, p
 from bayesjax.networks.queries import Query
 from bayesjax.networks.statistics import NetworkStatistics, network_statistics
 from bayesjax.networks.strength import fitted_banks, table_totals
+from bayesjax.networks.tables import Tables
 
 
 @jax.tree_util.register_pytree_node_class
@@ -92,6 +94,10 @@ class BayesianNetwork:
     @property
     def banks(self) -> tuple[Any, ...]:
         return self.graph.unbatched(self._banks)
+
+    @functools.cached_property
+    def _tables(self) -> Tables:
+        return Tables(self.banks)
 
     @property
     def parents(self) -> dict[str, list[str]]:
@@ -171,7 +177,7 @@ class BayesianNetwork:
 
     def log_prob(self, data: Any) -> Array:
         """The predictive log probability of each row on its own."""
-        return rows.log_predictive(self.graph, self.banks, as_frame(data, list(self)))
+        return rows.log_predictive(self.graph, self._tables, as_frame(data, list(self)))
 
     def sample(self, key: Array, n: int, *, given: Any = None) -> dict[str, np.ndarray]:
         """`n` independent rows from the predictive, as a dict of columns of labels and numbers.
@@ -186,7 +192,7 @@ class BayesianNetwork:
                 "A network's sample holds labels, so it cannot be traced. Call it outside jit."
             )
         return rows.simulated(
-            self.graph, self.banks, checked_key(key), checked_shape("n", [n])[0], given
+            self.graph, self._tables, checked_key(key), checked_shape("n", [n])[0], given
         )
 
     def query(
@@ -197,7 +203,7 @@ class BayesianNetwork:
         Raises:
             ValueError: if the evidence is impossible, or the query would need too much memory.
         """
-        return Query(self.graph, self.banks, target, dict(() if evidence is None else evidence))
+        return Query(self.graph, self._tables, target, dict(() if evidence is None else evidence))
 
     def write_bif(self, path: str | os.PathLike[str]) -> None:
         """Writes the mean tables as BIF. A name that other readers would not load is refused."""

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -15,6 +15,7 @@ from bayesjax._core.checks import PROBABILITY, checked_argument, checked_key, ch
 from bayesjax.families import Dirichlet
 from bayesjax.networks.graph import Graph, Node, require_room
 from bayesjax.networks.priors import mean_table, safe_log
+from bayesjax.networks.tables import Tables
 from bayesjax.statistics.pieces import padded, roomy_length
 
 _CELLS_AT_ONCE = 2**22
@@ -28,8 +29,9 @@ class Contraction(NamedTuple):
     inputs: tuple[Axes, ...]
     steps: tuple[tuple[tuple[int, ...], Axes], ...]
     largest: int
+    plain: Callable[..., Any]
 
-    def __call__(self, log_factors: Sequence[Any]) -> Any:
+    def in_logs(self, log_factors: Sequence[Any]) -> Any:
         """The einsum in logarithms: much evidence, or a draw of a rare row, would underflow.
 
         Every factor has one more axis, its last, for the draws.
@@ -78,7 +80,9 @@ def _planned(inputs: tuple[Axes, ...], shapes: tuple[Shape, ...], output: Axes) 
         steps.append((positions, waiting[-1]))
         largest = max(largest, math.prod(sizes[axis] for axis in joined))
     require_room("One step of this query", largest, "Observe more nodes, or use fewer arcs.")
-    return Contraction(inputs, tuple(steps), largest)
+    *terms, result = ("".join(map(symbols.__getitem__, axes)) for axes in (*inputs, output))
+    plain = opt_einsum.contract_expression(f"{','.join(terms)}->{result}", *shapes, optimize=path)
+    return Contraction(inputs, tuple(steps), largest, plain)
 
 
 class Query:
@@ -95,7 +99,7 @@ class Query:
     def __init__(
         self,
         graph: Graph,
-        banks: Sequence[Any],
+        tables: Tables,
         target: str | Sequence[str],
         evidence: Mapping[str, Hashable],
     ) -> None:
@@ -113,31 +117,34 @@ class Query:
         self.states = states[0] if isinstance(target, str) else states
 
         # Nodes that are not ancestors sum to 1, and observed parents select rows of a table.
-        nodes = graph.ancestry([*names, *observed])
-        xp = namespace(banks)
-        self._counts = [
-            xp.asarray(banks[node.bank].belief.concentration)[node.span].reshape(*node.shape, -1)[
-                tuple(observed.get(name, slice(None)) for name in node.given)
-            ]
-            for node in nodes
+        self._nodes = graph.ancestry([*names, *observed])
+        self._tables, self._observed = tables, observed
+        axes = [(node.name, *node.given) for node in self._nodes]
+        factors = [
+            tables.means(node)[self._chosen(own)]
+            for node, own in zip(self._nodes, axes, strict=True)
         ]
-        self._seen = [observed.get(node.name) for node in nodes]
-        inputs = tuple(tuple(a for a in node.family if a not in observed) for node in nodes)
-        shapes = tuple(tuple(len(graph[axis].states) for axis in axes) for axes in inputs)
-        self._contraction = _planned(inputs, shapes, names)
+        inputs = tuple(tuple(a for a in own if a not in observed) for own in axes)
+        self._contraction = _planned(inputs, tuple(factor.shape for factor in factors), names)
 
-        with np.errstate(invalid="ignore"):
-            answer = self._answer([safe_log(mean_table(c))[..., None] for c in self._counts])
-        if xp is np and answer[1] == -np.inf:
+        joint = self._contraction.plain(*factors) if tables.xp is np else None
+        if joint is not None and joint.min() > np.finfo(joint.dtype).tiny ** 0.8:
+            # No factor exceeds 1, so whatever underflowed on the way was too small to matter.
+            answer = [joint / joint.sum(), np.log(joint.sum())]
+        else:
+            with np.errstate(invalid="ignore"):
+                logs = [safe_log(factor)[..., None] for factor in factors]
+                answer = [part[..., 0] for part in self._answer(logs)]
+        if tables.xp is np and answer[1] == -np.inf:
             raise ValueError(f"The evidence {dict(evidence)} is impossible in this network.")
-        self.probability, self.log_evidence = jax.device_put([part[..., 0] for part in answer])
+        self.probability, self.log_evidence = jax.device_put(answer)
 
-    def _answer(self, log_tables: list[Any]) -> tuple[Any, Any]:
+    def _chosen(self, axes: Axes) -> tuple[Any, ...]:
+        return tuple(self._observed.get(name, slice(None)) for name in axes)
+
+    def _answer(self, log_factors: list[Any]) -> tuple[Any, Any]:
         """The distribution of the targets, and the log probability of the evidence."""
-        pairs = zip(log_tables, self._seen, strict=True)
-        joint = self._contraction(
-            [table if at is None else table[..., at, :] for table, at in pairs]
-        )
+        joint = self._contraction.in_logs(log_factors)
         evidence = _log_sum(joint, tuple(range(joint.ndim - 1)))
         return namespace(joint).exp(
             joint - evidence.reshape((1,) * (joint.ndim - 1) + (-1,))
@@ -147,10 +154,11 @@ class Query:
         """The answer under each of so many posterior draws of all the tables, on a first axis."""
         (draws,), key = checked_shape("draws", [draws]), checked_key(key)
         require_room("These draws", draws * self.probability.size, "Take fewer.")
-        cells = namespace(*self._counts).concatenate([counts.ravel() for counts in self._counts])
+        counts = [self._tables.counts(node)[self._chosen(node.given)] for node in self._nodes]
+        cells = self._tables.xp.concatenate([table.ravel() for table in counts])
         if not is_traced(cells):
             cells = padded(cells, roomy_length(Query, len(cells)), "edge")
-        ends = np.cumsum([counts.size for counts in self._counts])
+        ends = np.cumsum([table.size for table in counts])
         most = max(1, _CELLS_AT_ONCE // max(len(cells), self._contraction.largest))
         size, answers = min(512, 1 << most.bit_length() - 1), []
         for own in jax.random.split(key, max(1, -(-draws // size))):
@@ -158,7 +166,9 @@ class Query:
             logs = Dirichlet.unchecked(concentration=cells).sample_log(own, size)
             xp = namespace(logs)
             parts = xp.split(xp.asarray(logs).T.copy(), ends)
-            answers.append(self._answer(list(map(_log_table, self._counts, parts)))[0])
+            drawn = zip(self._nodes, map(_log_table, counts, parts), strict=True)
+            factors = [table[self._chosen((node.name,))] for node, table in drawn]
+            answers.append(self._answer(factors)[0])
         return jax.device_put(xp.moveaxis(xp.concatenate(answers, -1), -1, 0)[:draws])
 
     def interval(self, key: Array, mass: Data = 0.95, draws: int = 2000) -> tuple[Array, Array]:
@@ -186,10 +196,11 @@ class Query:
 
 
 def _log_table(counts: Any, logs: Any) -> Any:
-    """Draws of one table, from its cells' share of the draws of all."""
+    """Draws of one table, from its cells' share of the draws of all. Its own states come first."""
     possible = (mean_table(counts) > 0)[..., None]
     logs = namespace(logs).where(possible, logs.reshape(*counts.shape, -1), -np.inf)
-    return logs - _log_sum(logs, (counts.ndim - 1,))[..., None, :]
+    logs = namespace(logs).moveaxis(logs, -2, 0)
+    return logs - _log_sum(logs, (0,))[None]
 
 
 def _discrete(graph: Graph, name: str) -> Node:

@@ -1,45 +1,42 @@
 """Whole rows of a network: their predictive probability, and simulated ones."""
 
-from collections.abc import Sequence
+import itertools
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from bayesjax._core.arrays import namespace
-from bayesjax._core.kernels import jit
 from bayesjax.frames import Frame, column_names, naming_sources
 from bayesjax.models import Model
-from bayesjax.models.categorical import drawn_labels
 from bayesjax.networks.data import nulls_in, positions
 from bayesjax.networks.graph import Graph, Node
-from bayesjax.networks.priors import mean_table, safe_log
 from bayesjax.networks.statistics import configurations
-from bayesjax.statistics.pieces import padded, roomy_length
+from bayesjax.networks.tables import Tables
+from bayesjax.special import random
 
 
-def log_predictive(graph: Graph, banks: Sequence[Any], frame: Frame) -> Array:
+def log_predictive(graph: Graph, tables: Tables, frame: Frame) -> Array:
     """The log probability of each row on its own, with every parameter integrated out."""
     codes = {node.name: positions(frame, node.name, node.states) for node in graph.discrete}
     for name, rows in nulls_in(codes).items():
         _refuse_missing(name, rows)
-    xp = namespace(banks, codes)
+    xp = namespace(tables.banks, codes)
     total = xp.zeros(frame.rows)
     for node in graph.nodes:
         if node.states:
-            table = mean_table(xp.asarray(banks[node.bank].belief.concentration)[node.span])
-            cells = configurations(node, codes, own_state=True)
-            own = xp.append(safe_log(table), np.nan).take(cells)  # −1 reads the NaN
+            own = xp.asarray(tables.logs(node)).take(configurations(node, codes, own_state=True))
         else:
             columns, missing = frame.arguments(dict(node.sources))
             if missing is not None:
                 _refuse_missing(node.name, missing)
             with naming_sources(dict(node.sources), f", for node {node.name!r},"):
-                model = banks[node.bank][xp.broadcast_to(configurations(node, codes), frame.rows)]
+                model = tables.banks[node.bank][
+                    xp.broadcast_to(configurations(node, codes), frame.rows)
+                ]
                 own = model.log_evidence(model.statistics(**columns, axis=()))
-        total = total + own
+        total += own
     return jax.device_put(total)
 
 
@@ -51,7 +48,7 @@ def _refuse_missing(name: str, rows: np.ndarray) -> None:
 
 
 def simulated(
-    graph: Graph, banks: Sequence[Any], key: Array, rows: int, given: Any
+    graph: Graph, tables: Tables, key: Array, rows: int, given: Any
 ) -> dict[str, np.ndarray]:
     """Independent rows by ancestral sampling. `given` holds the columns that are not nodes."""
     columns: dict[str, Any] = {}
@@ -63,27 +60,29 @@ def simulated(
         columns = {name: known.numbers(name) for name in known.names if name in needed}
     codes: dict[str, np.ndarray] = {}
     for node, own in zip(graph.order, jax.random.split(key, len(graph.nodes)), strict=True):
-        place = np.broadcast_to(configurations(node, codes), rows)
+        place = configurations(node, codes)
         if node.states:
-            table = mean_table(np.asarray(banks[node.bank].belief.concentration)[node.span])
-            codes[node.name] = np.asarray(_drawn_states(own, _padded(table), place))
-            columns[node.name] = _labels(node)[codes[node.name]]
+            points = np.asarray(random.uniform(own, (rows,)))
+            codes[node.name] = _states_at(points, tables.means(node), place)
+            columns[node.name] = _labels(node).take(codes[node.name])
         else:
-            columns |= _drawn(node, banks[node.bank][place], own, Frame(columns | {"": place}))
+            place = np.broadcast_to(place, rows)
+            model = tables.banks[node.bank][place]
+            columns |= _drawn(node, model, own, Frame(columns | {"": place}))
     listed = column_names(dict(node.sources).get("x", node.name) for node in graph.nodes)
     return {name: columns[name] for name in listed} | columns
 
 
-def _padded(table: np.ndarray) -> np.ndarray:
-    """Tables of similar sizes share a kernel."""
-    if not np.isfinite(table).all():
+def _states_at(points: np.ndarray, means: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """The state whose share of (0, 1] holds each point. One of probability 0 has no share."""
+    shares = means.reshape(len(means), -1)
+    ends = list(itertools.accumulate(shares))
+    if not np.isfinite(ends[-1]).all():
         raise ValueError("A table is not finite. Under jit, a bad row gives NaN.")
-    return padded(table, roomy_length(simulated, max(200, len(table))))
-
-
-@jit
-def _drawn_states(key: Array, table: Array, place: Array) -> Array:
-    return drawn_labels(key, table.cumsum(-1)[place]).astype(jnp.int32)
+    points, states = points * ends.pop().take(place), np.zeros(len(points), np.int32)
+    for end in ends:
+        states += points > end.take(place)
+    return states
 
 
 def _labels(node: Node) -> np.ndarray:

@@ -104,7 +104,10 @@ def configurations(node: Node, codes: Mapping[str, Any], own_state: bool = False
         (node.family, (*node.shape, len(node.states))) if own_state else (node.given, node.shape)
     )
     xp = namespace([codes[name] for name in names])
-    place, valid = xp.zeros((), np.int32), True
+    place = xp.zeros((), np.int32)
     for name, size in zip(names, sizes, strict=True):
-        place, valid = place * size + codes[name].astype(np.int32), valid & (codes[name] >= 0)
-    return xp.where(valid, place, -1)
+        place = place * size + codes[name].astype(np.int32)
+    for name in names:
+        if xp is not np or codes[name].min(initial=0) < 0:
+            place = xp.where(codes[name] < 0, -1, place)
+    return place

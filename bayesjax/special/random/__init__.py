@@ -2,7 +2,15 @@
 
 from bayesjax.special.random.angles import von_mises
 from bayesjax.special.random.counts import binomial, multinomial, poisson
+from bayesjax.special.random.direct import normal, uniform
 from bayesjax.special.random.gamma import log_gamma_ratio
-from bayesjax.special.random.normal import normal
 
-__all__ = ["binomial", "log_gamma_ratio", "multinomial", "normal", "poisson", "von_mises"]
+__all__ = [
+    "binomial",
+    "log_gamma_ratio",
+    "multinomial",
+    "normal",
+    "poisson",
+    "uniform",
+    "von_mises",
+]
