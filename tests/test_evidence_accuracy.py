@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import mpmath as mp
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.stats import betabinom
 
 import bayesjax as bj
@@ -195,3 +196,19 @@ def test_second_derivatives_survive_a_scan():
     gradient = jax.jit(jax.grad(chained))
     differences = [(gradient(point + step) - gradient(point - step)) / 2e-5 for step in steps]
     np.testing.assert_allclose(jax.jit(jax.hessian(chained))(point), differences, rtol=1e-7)
+
+
+def test_the_remainder_of_an_odd_batch_is_right_and_checked():
+    rng, size = np.random.default_rng(0), 70_001
+    (a, b), trials = rng.uniform(1, 9, (2, size)), rng.integers(1, 50, size)
+    x, model = rng.binomial(trials, 0.3), bj.BinomialModel(bj.Beta(a, b))
+    expected = stats.betabinom.logpmf(x, trials, a, b)
+    found = model.log_evidence(model.statistics(x, trials=trials, axis=()))
+    np.testing.assert_allclose(found, expected, 1e-11)
+    np.testing.assert_allclose(model.predictive(trials=trials).log_prob(x), expected, 1e-11)
+    np.testing.assert_allclose(model.belief.log_prob(0.3), stats.beta.logpdf(0.3, a, b), 0, 1e-12)
+    divergence = model.belief.kl_divergence(bj.Beta(1.0, 1.0))
+    np.testing.assert_allclose(divergence, -stats.beta.entropy(a, b), 0, 1e-12)
+    x[-1] = 99
+    with pytest.raises(ValueError, match=r"x\[70000\] = 99"):
+        model.statistics(x, trials=trials, axis=())

@@ -289,6 +289,15 @@ def test_many_small_matrices_are_factorised_as_one_is(size):
     belief = bj.MultivariateNormal(loc, precision=precision)
     assert_trees_close(belief.root, np.linalg.cholesky(precision).mT, 1e-10, 1e-13)
     assert_trees_close(belief.covariance, np.linalg.inv(precision), 1e-9, 1e-12)
+    covariance, other = np.linalg.inv(precision), rows[:, 0]
+    assert_trees_close(belief.variance, covariance.diagonal(0, 1, 2), 1e-9)
+    informed = bj.MultivariateNormal.from_information(other, precision)
+    assert_trees_close(informed.mean, np.einsum("nij,nj->ni", covariance, other), 1e-8, 1e-12)
+    forecast = bj.KnownNoiseRegressionModel(belief, scale=1.0).predictive(features=rows[:2, :1])
+    leverage = np.einsum("mi,nij,mj->mn", rows[:2, 0], covariance, rows[:2, 0])
+    assert_trees_close(forecast.variance, 1 + leverage, 1e-9)
+    scores = np.einsum("nij,mnj->mni", belief.root, belief.sample(jax.random.key(0), 4))
+    assert_trees_close(np.atleast_2d(np.cov(scores.reshape(-1, size).T)), np.eye(size), 0, 0.04)
     precision[7, 0, 0] *= -1
     with pytest.raises(ValueError, match=r"positive definite, but precision\[7\]"):
         bj.MultivariateNormal(loc, precision=precision)

@@ -75,6 +75,27 @@ def test_float32_counts_exactly_and_refuses_what_does_not_fit():
 
 
 @pytest.mark.slow
+def test_float32_weights_of_zero_and_count_quantiles():
+    run(
+        """
+        import jax, numpy as np, pytest, bayesjax as bj
+        from scipy import stats
+
+        def mean(factor):
+            model = bj.NormalModel(bj.NormalInverseGamma(0, 1, 1, 1))
+            weights = factor * np.float32([1e-9, 1e-9, 0])
+            return model.statistics([1.0, 3, 1e15], axis=0, weights=weights).mean
+
+        assert float(jax.value_and_grad(mean)(1.0)[0]) == pytest.approx(2)
+        law, peer = bj.NegativeBinomialModel(bj.Beta(60, 40)), stats.betanbinom(3, 60, 40)
+        tail = 2.0**-23
+        assert law.predictive(successes=3).icdf(1 - tail) == peer.isf(tail)
+        """,
+        JAX_ENABLE_X64="0",
+    )
+
+
+@pytest.mark.slow
 def test_float32_accuracy():
     run(
         """

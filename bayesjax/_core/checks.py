@@ -26,6 +26,7 @@ from bayesjax._core.arrays import (
     value_at,
 )
 from bayesjax._core.devices import fetched, is_set
+from bayesjax._core.kernels import jit_with
 from bayesjax._core.precision import float_type
 
 _WORTH_ALIGNING, _COPIED_AT_ONCE = 2**12, 2**15
@@ -49,6 +50,7 @@ class Support(NamedTuple):
     is_interval: bool = False
 
 
+@functools.lru_cache  # a kernel is compiled for each test
 def whole_numbers_below(limit: int, description: str) -> Support:
     """The integers 0, 1, …, limit − 1, in an array of any type."""
     bound = limit if limit < 2**31 else float(limit)
@@ -134,7 +136,8 @@ def checked_argument(name: str, value: Data, support: Support) -> Any:
     if isinstance(array, Array):
         with eval_context():
             floats = array.astype(float_type())
-            require(support.contains(floats), name, array, support.description)
+            if not is_set(_all_within(support.contains, floats)):
+                require(support.contains(floats), name, array, support.description)
         return floats
     # Always a copy: JAX may share a NumPy array's memory, which its owner can still change.
     with np.errstate(over="ignore"):
@@ -148,6 +151,11 @@ def checked_argument(name: str, value: Data, support: Support) -> Any:
                 return own
     require(support.contains(own), name, array, support.description)
     return own
+
+
+@jit_with(static=(0,))
+def _all_within(contains: Callable[[Array], Array], values: Array) -> Array:
+    return contains(values).all()
 
 
 def _copy_finding_extremes(array: np.ndarray, own: np.ndarray) -> np.ndarray:

@@ -36,6 +36,9 @@ _LEAST_TOLERANCE = 1e-6
 """NumPyro's own probabilities are off by nearly this much."""
 
 _FIRST_TERMS, _MAX_TERMS = 32, 2**22
+_DEVIATIONS = 15
+"""Even a normal shape needs a window this wide, so no narrower one is tried."""
+
 _VALUES_AT_ONCE = 2**14
 
 
@@ -74,7 +77,9 @@ def _widened(
     most = min(_MAX_TERMS, MAX_VALUES // max(1, math.prod(counts.batch_shape)), span)
     with eagerly(counts):
         worth_asking = is_known(counts) and terms < span
-        reach = fetched(_furthest_centre(counts)) if worth_asking else math.inf
+        reach, deviation = fetched(_extent(counts)) if worth_asking else (math.inf, 0)
+        while not fixed and terms < min(_DEVIATIONS * deviation, most / 2):
+            terms *= 2
         while True:
             size = _Size(int(min(terms, span)), bool(terms >= span or reach <= terms // 2))
             require_room(size.terms, counts.batch_shape)
@@ -130,9 +135,11 @@ def _summed(terms: Array) -> Array:
 
 
 @jit
-def _furthest_centre(counts: dist.Distribution) -> Array:
+def _extent(counts: dist.Distribution) -> tuple[Array, Array]:
+    """How far any mean lies from the least value, and the largest finite standard deviation."""
     window = _Window(counts, _Size(1, True))
-    return (window.centre - window.low).max(initial=0)
+    variance = jnp.nan_to_num(counts.variance if has_moments(counts, 2) else 0.0, posinf=0)
+    return (window.centre - window.low).max(initial=0), jnp.sqrt(variance).max(initial=0)
 
 
 @jit_with(static=(1,))

@@ -10,6 +10,7 @@ from jax import Array
 from bayesjax._core.checks import common_batch_shape
 from bayesjax._core.kernels import jit
 from bayesjax.laws import Density
+from bayesjax.special import map_evenly
 
 
 class Family(Density):
@@ -128,6 +129,9 @@ def typical_size(sizes: Array) -> Array:
 
 @jit
 def _kl_divergence(left: Family, right: Family) -> Array:
-    shape = left.batch_shape or right.batch_shape
-    divergence = left.expand(shape)._kl_divergence(right.expand(shape))
-    return jnp.where(divergence < 0, 0.0, divergence)
+    def of_part(left: Family, right: Family) -> Array:
+        shape = left.batch_shape or right.batch_shape
+        divergence = left.expand(shape)._kl_divergence(right.expand(shape))
+        return jnp.where(divergence < 0, 0.0, divergence)
+
+    return map_evenly(of_part, left.batch_shape or right.batch_shape, left, right)

@@ -7,13 +7,14 @@ from typing import Any, Self, TypeAlias
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.scipy.special import ndtri
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import OPEN_PROBABILITY, POSITIVE
 from bayesjax._core.kernels import jit
 from bayesjax._core.pytree import field
 from bayesjax.families.dirichlet import Dirichlet
-from bayesjax.families.elicitation import central_offsets, concentration_for, known, known_interval
+from bayesjax.families.elicitation import concentration_for, known, known_interval
 from bayesjax.families.simplex import SimplexFamily, cancelling_unit
 from bayesjax.laws import Continuous
 from bayesjax.special import (
@@ -192,21 +193,22 @@ class Beta(SimplexFamily, Continuous):
 
 @jit
 def _matching(lower: Array, upper: Array, tail: Array) -> tuple[Array, Array]:
-    """For each size ab / (a + b), the mean follows from the interval's middle in logits."""
+    """For each size ab / (a + b), the mean follows from the tail at the end nearer to ½."""
     low, high = log_ratio(lower, 1 - lower), log_ratio(upper, 1 - upper)
-    middle = (low + high) / 2
+    from_above, score = low + high < 0, -ndtri(tail)
+    end, sign = jnp.where(from_above, high, low), jnp.where(from_above, 1.0, -1.0)
 
     def shaped(size: Array, logit: Array) -> LogF:
         return LogF(size * (1 + jnp.exp(logit)), size * (1 + jnp.exp(-logit)))
 
-    def centred(size: Array) -> LogF:
+    def placed(size: Array) -> LogF:
         def miss(logit: Array) -> Array:
-            return logit + central_offsets(shaped(size, logit), tail).mean(0) - middle
+            log_tail = shaped(size, logit).tails(end - logit).log_probability(from_above)
+            return sign * (log_tail - log_ratio(tail, 1.0)) * lax.rsqrt(1 + size) / (score + 0.5)
 
-        limit = 0.4 * math.log(jnp.finfo(size.dtype).max)
-        return shaped(
-            size, find_root(miss, middle, (-limit, limit), jnp.finfo(size.dtype).eps ** 0.8)
-        )
+        info = jnp.finfo(size.dtype)
+        limit = 0.4 * math.log(info.max)
+        return shaped(size, find_root(miss, (low + high) / 2, (-limit, limit), info.eps**0.8))
 
-    standard = centred(concentration_for(centred, high - low, tail))
+    standard = placed(concentration_for(placed, high - low, tail))
     return standard.a, standard.b

@@ -49,10 +49,8 @@ class MultivariateNormal(Family):
     def from_information(cls, potential: Data, precision: Data) -> Self:
         """From the information form, p(θ) ∝ exp(potential · θ − θ · precision · θ / 2)."""
         belief = cls(checked_vector("potential", potential), precision=precision)
-        spread = matrices.inverse_of_root(belief.root)
-        return belief._replace(
-            loc=matrices.applied(spread, matrices.applied(spread.mT, belief.loc))
-        )
+        half = matrices.solved(belief.root, belief.loc, transposed=True)
+        return belief._replace(loc=matrices.solved(belief.root, half))
 
     @property
     def event_shape(self) -> Shape:
@@ -69,7 +67,7 @@ class MultivariateNormal(Family):
     @property
     @jit
     def variance(self) -> Array:
-        return jnp.square(matrices.inverse_of_root(self.root)).sum(-1)
+        return matrices.inverse_diagonal(self.root)
 
     @property
     @jit
@@ -102,9 +100,7 @@ class MultivariateNormal(Family):
 
     def _variance_along(self, direction: Array) -> Array:
         """The variance of direction · θ. The batch shapes broadcast."""
-        return jnp.square(matrices.applied(matrices.inverse_of_root(self.root).mT, direction)).sum(
-            -1
-        )
+        return jnp.square(matrices.solved(self.root, direction, transposed=True)).sum(-1)
 
     def _log_prob(self, value: Array) -> Array:
         far = jnp.isinf(value).any(-1)
@@ -117,7 +113,7 @@ class MultivariateNormal(Family):
 
     def _sample_many(self, method: str, key: Array, sample_shape: Shape) -> Array:
         shape = sample_shape + self.batch_shape + self.event_shape
-        error = matrices.applied(matrices.inverse_of_root(self.root), normal(key, shape))
+        error = matrices.solved(self.root, normal(key, shape))
         return jnp.broadcast_to(self.loc, shape) + error
 
     def _kl_divergence(self, other: Self) -> Array:

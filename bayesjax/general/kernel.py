@@ -148,19 +148,20 @@ def draws(kind: Any, eta: Array, keys: Array) -> Array:
     return lax.map(draw, keys, batch_size=max(1, 2**15 // cost(kind)))
 
 
-def log_integrals(kind: Any, eta: Array, tilt: Array) -> tuple[Array, Array, Array]:
-    """Ω(η), then Ω(η + tilt) − Ω(η) on the same nodes, and whether those nodes suit that.
+def log_integrals(kind: Any, eta: Array, *tilts: Array) -> tuple[Array, ...]:
+    """Ω(η), then each Ω(η + tilt) − Ω(η) on the same nodes, and whether those nodes suit that.
 
     They suit a slight tilt, and the rounding error that a strong belief has at each then cancels.
     """
-    (origin, log_unit, slight), (sums,) = _moments(kind, 0, eta, tilt)
+    (origin, log_unit, slight), (sums,) = _moments(kind, 0, eta, tilts)
     omega = (eta - lax.stop_gradient(eta)) @ origin + log_unit + jnp.log(sums[0])
-    return omega, tilt @ origin + jnp.log(sums[1] / sums[0]), slight > 0
+    changes = (tilt @ origin + jnp.log(sums[i] / sums[0]) for i, tilt in enumerate(tilts, 1))
+    return omega, *changes, slight > 0
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _moments(kind: Any, order: int, eta: Array, tilt: Array) -> Any:
-    """Constants, and the integrals of 1, t, t·tᵀ, … about the peak, without and with the tilt.
+def _moments(kind: Any, order: int, eta: Array, tilts: tuple[Array, ...]) -> Any:
+    """Constants, and the integrals of 1, t, t·tᵀ, … about the peak, plain and then with each tilt.
 
     The derivative of each integral is the next, so every order is exact and one pass gives all.
     """
@@ -169,11 +170,11 @@ def _moments(kind: Any, order: int, eta: Array, tilt: Array) -> Any:
 
     def powers(free: Array) -> Any:
         deviation = terms(kind, free) - origin
-        exponent = _dot(tilt, deviation)
-        products = [jnp.stack([1.0, jnp.exp(jnp.minimum(exponent, 40))])]
+        exponents = [_dot(tilt, deviation) for tilt in tilts]
+        products = [jnp.stack([1.0, *(jnp.exp(jnp.minimum(x, 40)) for x in exponents)])]
         for _ in range(order):
             products.append(jnp.tensordot(products[-1], deviation, 0))
-        return jnp.ones(()), exponent**2, products
+        return jnp.ones(()), sum((x**2 for x in exponents), jnp.zeros(())), products
 
     found = integral(kind, eta, powers, peak)
     _, tilt_square, products = found.means
@@ -184,8 +185,8 @@ def _moments(kind: Any, order: int, eta: Array, tilt: Array) -> Any:
 
 
 @_moments.defjvp
-def _(kind: Any, order: int, primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> Any:
+def _(kind: Any, order: int, primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> Any:
     constants, products = _moments(kind, order + 1, *primals)
-    steps = jnp.stack([tangents[0], tangents[0] + tangents[1]])
+    steps = jnp.stack([tangents[0], *(tangents[0] + tilt for tilt in tangents[1])])
     slopes = [jnp.einsum("s...k,sk->s...", higher, steps) for higher in products[1:]]
     return (constants, products[:-1]), (jax.tree.map(jnp.zeros_like, constants), slopes)

@@ -236,7 +236,7 @@ class ConjugatePrior(Family):
     @classmethod
     def _omega(cls, eta: Array) -> Array:
         if cls.omega is None:
-            return kernel.log_integrals(cls, eta, jnp.zeros_like(eta))[0]
+            return kernel.log_integrals(cls, eta)[0]
         return cls.omega(eta[-1], (eta[:-1] / eta[-1]).reshape(cls.theta_shape))
 
     @jit

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array
 
-from bayesjax._core.precision import float_type
 from bayesjax.laws.continuous import Continuous
 from bayesjax.special import integrate
 
@@ -38,6 +37,5 @@ def probability_beyond(
         values = jnp.exp(own.log_density) * other.probability(smaller)
         return values, own.probability(False), own.probability(True)
 
-    floor = float(jnp.finfo(float_type()).tiny) ** 0.9
-    tail = jnp.minimum(integrate(integrand, width, floor, corner=corner), 1)
+    tail = jnp.minimum(integrate(integrand, width, floor=0.0, corner=corner), 1)
     return jnp.where(smaller == upper, tail, 1 - tail)

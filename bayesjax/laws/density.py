@@ -13,6 +13,7 @@ from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import PROBABILITY, checked_argument, checked_key, checked_shape, spoil
 from bayesjax._core.kernels import jit_with
 from bayesjax.laws.base import Law, ask
+from bayesjax.special import map_evenly
 
 if TYPE_CHECKING:
     from numpyro.distributions import Distribution
@@ -91,10 +92,14 @@ class Density(Law):
 
 @jit_with(static=(2,))
 def _log_prob(density: Density, value: Any, shape: Shape) -> Array:
+    def of_part(density: Density, value: Any) -> Array:
+        own = jax.tree.leaves(value)[0].shape[: len(shape)]
+        return spoil(density._log_prob_in(own, value), ~density.expand(own).is_valid())
+
     parts, structure = jax.tree.flatten(value)
     shapes = [shape + event for event in density._value_shapes]
     value = jax.tree.unflatten(structure, map(jnp.broadcast_to, parts, shapes))
-    return spoil(density._log_prob_in(shape, value), ~density.expand(shape).is_valid())
+    return map_evenly(of_part, shape, density, value)
 
 
 @jit_with(static=(1, 3))

@@ -359,7 +359,7 @@ def relative_evidence(model: Model, stats: Statistics) -> Array:
         change = model.belief.log_normalizer_change(model.increment(stats))
         return change + known_log_base(model, stats)
 
-    value = map_evenly(evidence, model, stats) if stats.batch_shape else evidence(model, stats)
+    value = map_evenly(evidence, stats.batch_shape, model, stats)
     return jnp.where(valid, value, jnp.nan)
 
 

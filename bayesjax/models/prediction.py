@@ -14,6 +14,7 @@ from bayesjax._core.kernels import jit, jit_with
 from bayesjax._core.precision import integer_type
 from bayesjax.families import Mixture
 from bayesjax.laws import Mixed
+from bayesjax.special import map_evenly
 from bayesjax.statistics import Schema
 
 
@@ -52,6 +53,11 @@ def forecast(model: Any, columns: dict[str, Array]) -> Any:
 @jit
 def log_predictive(model: Any, value: Any, columns: dict[str, Array]) -> Array:
     """The evidence for each value on its own, or −∞ where the schema rules the value out."""
+    shape = shape_with(model, columns, value=model.schema.rows_of("x", value.shape))
+    return map_evenly(_log_predictive, shape, model, value, columns)
+
+
+def _log_predictive(model: Any, value: Any, columns: dict[str, Array]) -> Array:
     schema, future, event = model.schema, model.future_schema, model.schema.event_shape
     shape = shape_with(model, columns, value=schema.rows_of("x", value.shape))
     value = jnp.broadcast_to(value, shape + event).astype(float)

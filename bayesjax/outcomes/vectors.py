@@ -54,7 +54,7 @@ class Elliptical(Law):
     def _log_prob_in(self, shape: Shape, value: Array) -> Array:
         root, half = matrices.root_of(self.scale), self.event_shape[0] / 2
         gap = value - jnp.broadcast_to(self.loc, value.shape)
-        square = jnp.square(matrices.applied(matrices.inverse_of_root(root).mT, gap)).sum(-1)
+        square = jnp.square(matrices.solved(root, gap, transposed=True)).sum(-1)
         peak = -half * LOG_TWO_PI - matrices.log_determinant_of_root(root)
         if self.df is None:
             return jnp.broadcast_to(peak, shape) - square / 2

@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
 
+from bayesjax._core.arrays import Shape
 from bayesjax._core.devices import mesh_of, on_each_device, splitting_mesh
 
 _CPU_BLOCK = 2**17
@@ -97,17 +98,20 @@ def map_each(function: Callable[..., Any], *scalars: Any, cost: int = 1) -> Any:
     return map_batch(jax.vmap(function), len(shape), *arrays, cost=cost)
 
 
-def map_evenly(function: Callable[..., Array], *trees: Any) -> Array:
-    """A row-wise `function`, in a bulk that threads share evenly and a remainder, with no copy."""
-    rows = len(jax.tree.leaves(trees)[-1])
+def map_evenly(function: Callable[..., Any], shape: Shape, *trees: Any) -> Any:
+    """A `function` of each element of a batch, in a bulk and a remainder.
+
+    On a CPU, XLA does not vectorise a flat loop that its threads cannot share evenly.
+    """
+    rows = shape[0] if len(shape) == 1 else 0
     bulk = rows - rows % _LANES
     if bulk == rows or rows < _CPU_BLOCK // 2 or jax.default_backend() != "cpu" or mesh_of(trees):
         return function(*trees)
     parts = (
-        jax.tree.map(lambda x, part=part: x[part] if len(x) == rows else x, trees)
+        jax.tree.map(lambda x, part=part: x[part] if x.shape[:1] == (rows,) else x, trees)
         for part in np.s_[:bulk, bulk:]
     )
-    return jnp.concatenate([function(*part) for part in parts])
+    return jax.tree.map(lambda *x: jnp.concatenate(x), *(function(*part) for part in parts))
 
 
 def _block_rows(cost: int) -> int:

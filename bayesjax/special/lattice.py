@@ -103,7 +103,7 @@ def integrate_peak(
 
     zero, shapes = jnp.zeros(()), jax.eval_shape(function, peak.point)
     totals = [zero, jax.tree.map(lambda shape: jnp.zeros(shape.shape), shapes)]
-    reach = jnp.full((size, 2), _FIRST_REACH)
+    reach = _first_reach(lax.stop_gradient(log_density), peak)
     empty = _Sums(totals, jnp.full(2, jnp.nan), jnp.zeros((), int), reach, zero, zero > 0)
     end = lax.while_loop(unfinished, add, empty)
     total = end.totals[0] * jnp.where(end.converged & (noise < 0.1), 1.0, jnp.nan)
@@ -129,6 +129,18 @@ def draw_from_peak(
 
     failed = jnp.isnan(integral.log_total)
     return lax.while_loop(lambda state: state[2], attempt, (key, peak.point * jnp.nan, ~failed))[1]
+
+
+def _first_reach(log_density: Partial, peak: Peak) -> Array:
+    """On a line, a few probes show how far each tail goes, which spares most fresh starts."""
+    if len(peak.point) > 1:
+        return jnp.full((2, 2), _FIRST_REACH)
+    step = _MORE_REACH / 2
+    # The outermost node can lie a whole spacing short of the reach.
+    scores = _STRETCH * np.sinh((_FIRST_REACH + step * np.arange(SIDE // 4)) * (1 - 2 / SIDE))
+    points = peak.point[0] + jnp.sqrt(peak.spread[0, 0]) * np.append(-scores, scores)
+    heights = jax.vmap(log_density)(points[:, None]).reshape(1, 2, -1) - peak.value
+    return _FIRST_REACH + step * (heights > math.log(jnp.finfo(points.dtype).eps)).sum(2)
 
 
 def _shift(count: Array, size: int) -> Array:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +11,7 @@ from jax.scipy.linalg import solve_triangular
 
 from bayesjax._core.checks import spoil
 from bayesjax._core.kernels import jit
-from bayesjax.special.arithmetic import reciprocal
+from bayesjax.special.arithmetic import reciprocal, side_by_side
 
 
 def _are_many_and_small(matrices: Array) -> bool:
@@ -59,18 +60,45 @@ def root_of(matrix: Array) -> Array:
     return spoil(_triangle(entries, size), ~(entries[size - 1, size - 1] > 0))
 
 
+def _substituted(root: Array, targets: Any, transposed: bool = False) -> list[Array]:
+    """`solved`, from and to the entries of the vectors."""
+    matrix, order = root.mT if transposed else root, range(root.shape[-1])
+    known: dict[int, Array] = {}
+    for i in order if transposed else reversed(order):
+        target, *row = jnp.broadcast_arrays(targets[i], *(matrix[..., i, k] for k in order))
+        known[i] = (target - sum(row[k] * x for k, x in known.items())) * reciprocal(row[i])
+    return [known[i] for i in order]
+
+
+def _inverse_entries(root: Array) -> dict[tuple[int, int], Array]:
+    return {
+        (i, j): entry
+        for j in range(root.shape[-1])
+        for i, entry in enumerate(_substituted(root[..., : j + 1, : j + 1], [0.0] * j + [1.0]))
+    }
+
+
 @jit
 def inverse_of_root(root: Array) -> Array:
     size = root.shape[-1]
+    if _are_many_and_small(root):
+        return _triangle(_inverse_entries(root), size)
+    return solve_triangular(root, jnp.broadcast_to(jnp.eye(size), root.shape))
+
+
+def inverse_diagonal(root: Array) -> Array:
+    """The diagonal of the inverse of the matrix that has this root."""
     if not _are_many_and_small(root):
-        return solve_triangular(root, jnp.broadcast_to(jnp.eye(size), root.shape))
-    entries: dict[tuple[int, int], Array] = {}
-    for i in reversed(range(size)):
-        entries[i, i] = reciprocal(root[..., i, i])
-        for j in range(i + 1, size):
-            later = sum(root[..., i, k] * entries[k, j] for k in range(i + 1, j + 1))
-            entries[i, j] = -later * entries[i, i]
-    return _triangle(entries, size)
+        return jnp.square(inverse_of_root(root)).sum(-1)
+    entries, size = _inverse_entries(root), root.shape[-1]
+    return side_by_side([sum(entries[i, j] ** 2 for j in range(i, size)) for i in range(size)])
+
+
+def solved(root: Array, vector: Array, transposed: bool = False) -> Array:
+    """The x with root · x = vector, or rootᵀ · x = vector. The batch shapes broadcast."""
+    if _are_many_and_small(root):
+        return side_by_side(_substituted(root, jnp.unstack(vector, axis=-1), transposed))
+    return applied(inverse_of_root(root).mT if transposed else inverse_of_root(root), vector)
 
 
 def inverse(matrix: Array) -> Array:

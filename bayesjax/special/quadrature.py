@@ -62,6 +62,8 @@ def integrate(
     eps = jnp.finfo(nodes.dtype).eps
     tolerance = max(1e-9, 20 * eps)
     width = lax.stop_gradient(width)
+    # The errors allowed are small multiples of the floor, and must not underflow.
+    floor = jnp.maximum(floor, 1e4 * float(jnp.finfo(nodes.dtype).tiny) / tolerance)
 
     def advance(march: _March) -> _March:
         step, end = march.step, march.position + march.step

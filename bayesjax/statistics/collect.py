@@ -18,6 +18,7 @@ from bayesjax._core.checks import pad_axes
 from bayesjax._core.devices import is_set, mesh_of, on_each_device, splitting_mesh
 from bayesjax._core.kernels import jit_with
 from bayesjax._core.precision import float_type
+from bayesjax.special import map_evenly
 from bayesjax.statistics.block import Block
 from bayesjax.statistics.chunks import cpu_block_rows, row_width
 from bayesjax.statistics.moments import Moments
@@ -120,8 +121,10 @@ def _reduce(
     count: Array | None,
 ) -> tuple[Any, Array]:
     arrays = {k: c.read(0, c.shape[0]) if isinstance(c, Window) else c for k, c in columns.items()}
-    arrays, mesh = stacked(arrays, axes) if plan.pooled else arrays, None
-    if plan.pooled and arrays["x"].ndim == 1 + len(plan.schema.event_shape) and count is None:
+    if not plan.pooled:
+        return _one_row_each(plan, then, model, arrays)
+    arrays, mesh = stacked(arrays, axes), None
+    if arrays["x"].ndim == 1 + len(plan.schema.event_shape) and count is None:
         mesh = splitting_mesh(len(arrays["x"]), arrays)
     if mesh:
         own = functools.partial(_swept, plan, None, mesh.axis_names)
@@ -130,13 +133,23 @@ def _reduce(
         )
     else:
         statistics, bad = _swept(plan, count, (), arrays)
-    result = statistics if then is None else then(model, statistics)
-    if plan.pooled or plan.traced:
-        return result, ~bad.any()
-    # Marking bad rows in one output and summing that saves a further pass over every column.
-    (*others, last), structure = jax.tree.flatten(result)
-    last = jnp.where(pad_axes(bad, last.ndim), jnp.nan, last)
-    return jax.tree.unflatten(structure, [*others, last]), ~jnp.isnan(last.sum())
+    return statistics if then is None else then(model, statistics), ~bad.any()
+
+
+def _one_row_each(plan: Plan, then: Any, model: Any, arrays: dict[str, Any]) -> tuple[Any, Array]:
+    def marked(arrays: dict[str, Any]) -> Any:
+        statistics, bad = _swept(plan, None, (), arrays)
+        (*others, last), structure = jax.tree.flatten(
+            statistics if then is None else then(model, statistics)
+        )
+        # Marking bad rows in one output and summing that saves a further pass over every column.
+        last = last if plan.traced else jnp.where(pad_axes(bad, last.ndim), jnp.nan, last)
+        return jax.tree.unflatten(structure, [*others, last])
+
+    # Only the logarithms in log ν cost enough to earn a second part.
+    costly = plan.with_base and then is None and not plan.schema.event_shape
+    result = map_evenly(marked, arrays["x"].shape if costly else (), arrays)
+    return result, ~jnp.isnan(jax.tree.leaves(result)[-1].sum())
 
 
 def _swept(
