@@ -170,6 +170,18 @@ def test_lift_tails_match_quadrature(kind, frozen, control, treatment, relative)
 
 
 @pytest.mark.slow
+def test_a_lift_that_carries_the_control_past_1():
+    """The integrand is 0 up to a point in the control's bulk, and then rises as a power."""
+    control, treatment = stats.beta(2790.4, 13201.3), stats.beta(801.7, 3.65)
+    gain = bj.lift(bj.Beta(*np.transpose([control.args, treatment.args])))
+    ends = np.array(gain.interval())
+    exact, _ = integrate.quad_vec(
+        lambda u: control.cdf(treatment.ppf(u) / (1 + ends)), 0, 1, epsabs=1e-10, epsrel=0
+    )
+    assert_trees_close(exact, np.array([0.975, 0.025]), 1e-7)
+
+
+@pytest.mark.slow
 def test_thompson_sampling_follows_the_probabilities():
     arms = bj.Normal([0.0, 0.5, 1.0, -1.0], [1.0, 0.2, 1.0, 3.0])
     many = arms.expand((40_000, 4))

@@ -90,6 +90,8 @@ def test_float32_weights_of_zero_and_count_quantiles():
         law, peer = bj.NegativeBinomialModel(bj.Beta(60, 40)), stats.betanbinom(3, 60, 40)
         tail = 2.0**-23
         assert law.predictive(successes=3).icdf(1 - tail) == peer.isf(tail)
+        far = bj.BinomialModel(bj.Beta(60, 4000)).predictive(trials=100_000).sf([0, 5000, 90_000])
+        np.testing.assert_allclose(far, [1, 0, 0], 0, 1e-18)
         """,
         JAX_ENABLE_X64="0",
     )

@@ -73,7 +73,7 @@ def integrate(
             step = end - march.position
         values, below, above = integrand(march.position + step * nodes)
         panel, even, odd = (values @ row * abs(step) for row in weights)
-        # What the last rejected panel glimpsed ahead saves resolving the foot of a steep rise.
+        # What rejected panels glimpsed ahead saves resolving the foot of a steep rise.
         scale = jnp.maximum(march.total.sum() + panel.sum(), jnp.maximum(march.glimpsed, floor))
         error = (abs(even) + abs(odd)).max()
         if exact_bounds:
@@ -89,7 +89,7 @@ def integrate(
             jnp.where(finished, 0, jnp.where(accepted, end, march.position)),
             jnp.where(finished, -2 * width, step * lax.stop_gradient(stretch)),
             march.total + jnp.where(accepted, panel, 0),
-            jnp.where(accepted, march.glimpsed, panel.sum() / 100),
+            jnp.maximum(march.glimpsed, panel.sum() / 100),
             march.sides_left - finished,
             march.panels + 1,
         )
