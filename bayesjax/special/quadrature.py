@@ -22,6 +22,7 @@ class _March(NamedTuple):
     step: Array
     total: Array
     glimpsed: Array
+    least: Array
     sides_left: Array
     panels: Array
 
@@ -73,8 +74,11 @@ def integrate(
             step = end - march.position
         values, below, above = integrand(march.position + step * nodes)
         panel, even, odd = (values @ row * abs(step) for row in weights)
-        # What rejected panels glimpsed ahead saves resolving the foot of a steep rise.
-        scale = jnp.maximum(march.total.sum() + panel.sum(), jnp.maximum(march.glimpsed, floor))
+        # What the last rejected panel glimpsed ahead saves resolving the foot of a steep rise.
+        # That may be one node on a spike, so only a lower sum is remembered for good.
+        lower_sum = (jnp.minimum(values[..., 1:], values[..., :-1]) @ jnp.diff(nodes)).sum()
+        least = jnp.maximum(march.least, lower_sum * abs(step) / 100)
+        scale = jnp.maximum(march.total.sum() + panel.sum(), jnp.maximum(march.glimpsed, least))
         error = (abs(even) + abs(odd)).max()
         if exact_bounds:
             error = jnp.maximum(error, abs(panel.sum() - abs(below[-1] - below[0])) / 4)
@@ -89,7 +93,8 @@ def integrate(
             jnp.where(finished, 0, jnp.where(accepted, end, march.position)),
             jnp.where(finished, -2 * width, step * lax.stop_gradient(stretch)),
             march.total + jnp.where(accepted, panel, 0),
-            jnp.maximum(march.glimpsed, panel.sum() / 100),
+            jnp.where(accepted, march.glimpsed, panel.sum() / 100),
+            least,
             march.sides_left - finished,
             march.panels + 1,
         )
@@ -99,6 +104,6 @@ def integrate(
     end = lax.while_loop(
         lambda march: (march.sides_left > 0) & (march.panels < _MAX_PANELS),
         advance,
-        _March(zero, zero + 2 * width, total, zero, count + 2, count),
+        _March(zero, zero + 2 * width, total, zero, zero + floor, count + 2, count),
     )
     return jnp.where(end.sides_left > 0, jnp.nan, end.total)
