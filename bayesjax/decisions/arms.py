@@ -58,13 +58,15 @@ def one_arm(arms: Continuous, index: Array | int) -> Continuous:
 def standings(arms: Continuous, offsets: Array, minimize: bool) -> Array:
     """Offsets on one scale, on which better is higher. Values that round alike do not tie."""
 
-    def beside(index: Array) -> Array:
-        source = jax.tree.map(lambda values: jnp.take_along_axis(values, index, -1), arms)
+    def beside(source: Continuous) -> Array:
         return source._rebased(offsets, arms) * (-1 if minimize else 1)
 
-    rough = beside(jnp.zeros((*arms.batch_shape[:-1], 1), int))
+    rough = beside(jax.tree.map(lambda values: values[..., :1], arms))
+    if not isinstance(arms, Located):
+        return rough
     # Logarithms keep their digits on any arm's scale. Locations need that of an arm near the top.
-    return beside(rough.argmax(-1, keepdims=True)) if isinstance(arms, Located) else rough
+    top = rough.argmax(-1, keepdims=True)
+    return beside(jax.tree.map(lambda values: jnp.take_along_axis(values, top, -1), arms))
 
 
 @jit

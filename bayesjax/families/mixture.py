@@ -14,6 +14,7 @@ from bayesjax.families.base import Family
 from bayesjax.families.hurdle import HurdleBelief
 from bayesjax.laws import Circular, Mixed, keeping_rank, on_turn_of
 from bayesjax.special import find_root, never_differentiated
+from bayesjax.special.random import categorical
 
 _SLICE = 256
 """How many groups each component starts a fit from."""
@@ -132,9 +133,8 @@ class Mixture(Mixed, Family):
 
     def _chosen(self, first: Array, second: Array, sample_shape: Shape, log_weights: Array) -> Any:
         axis = len(sample_shape + self.batch_shape)
-        chosen = jax.random.categorical(
-            first, jnp.broadcast_to(log_weights, sample_shape + log_weights.shape)
-        )
+        weights = jnp.exp(log_weights)
+        chosen = categorical(first, weights, sample_shape + weights.shape[:-1]).astype(int)
 
         def pick(each: Array, *_: Shape) -> Array:
             return jnp.take_along_axis(each, pad_axes(chosen, each.ndim), axis).squeeze(axis)

@@ -1,6 +1,5 @@
 """Yes-or-no outcomes."""
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -9,6 +8,7 @@ from bayesjax._core.pytree import field
 from bayesjax.families import Beta
 from bayesjax.models.base import Model
 from bayesjax.outcomes import Bernoulli
+from bayesjax.special.random import uniform
 from bayesjax.statistics import OneHot, Schema, Statistics
 
 
@@ -46,7 +46,7 @@ class BernoulliModel(Model[Beta, BernoulliStatistics]):
         return stats.successes, stats.failures
 
     def draw(self, key: Array, parameter: Array) -> Array:
-        success = jax.random.uniform(key, parameter.shape) < parameter
+        success = uniform(key, parameter.shape) <= parameter
         return jnp.where(jnp.isnan(parameter), jnp.nan, success)
 
     def forecast(self) -> Bernoulli:

@@ -3,7 +3,6 @@
 import functools
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.checks import NON_NEGATIVE, whole_numbers_below
@@ -11,6 +10,7 @@ from bayesjax._core.pytree import field
 from bayesjax.families import Dirichlet
 from bayesjax.models.base import Model
 from bayesjax.outcomes import Categorical
+from bayesjax.special.random import categorical
 from bayesjax.statistics import OneHot, Schema, Statistics
 
 
@@ -46,9 +46,7 @@ class CategoricalModel(Model[Dirichlet, CategoricalStatistics]):
         return stats.counts
 
     def draw(self, key: Array, parameter: Array) -> Array:
-        ends = parameter.cumsum(-1)
-        point = ends[..., -1] * jax.random.uniform(key, ends.shape[:-1])
-        return jnp.where(jnp.isnan(point), jnp.nan, (ends[..., :-1] <= point[..., None]).sum(-1))
+        return categorical(key, parameter, parameter.shape[:-1])
 
     def forecast(self) -> Categorical:
         return Categorical.unchecked(belief=self.belief)

@@ -2,7 +2,6 @@
 
 from typing import ClassVar
 
-import jax
 from jax import Array
 
 from bayesjax._core.checks import NON_NEGATIVE
@@ -10,6 +9,7 @@ from bayesjax._core.pytree import field
 from bayesjax.families import Pareto
 from bayesjax.models.base import Model
 from bayesjax.outcomes import ParetoUniform
+from bayesjax.special.random import uniform
 from bayesjax.statistics import Schema, Statistics
 
 
@@ -41,7 +41,7 @@ class UniformModel(Model[Pareto, UniformStatistics]):
         return stats.count, stats.maximum
 
     def draw(self, key: Array, parameter: Array) -> Array:
-        return parameter * (1 - jax.random.uniform(key, parameter.shape))
+        return parameter * uniform(key, parameter.shape)
 
     def likelihood_mean(self, parameter: Array) -> Array:
         return parameter / 2

@@ -1,10 +1,15 @@
 """Draws that need no rejection. On a CPU they take half the time of `jax.random`'s."""
 
+import itertools
+
+import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.kernels import jit_with
 from bayesjax.special.random import bits
 from bayesjax.special.random.rejection import direct_sample
+
+_FEW_LABELS = 8
 
 
 @jit_with(static=(1,))
@@ -17,3 +22,19 @@ def normal(key: Array, shape: tuple[int, ...]) -> Array:
 def uniform(key: Array, shape: tuple[int, ...]) -> Array:
     """Draws from (0, 1]."""
     return direct_sample(key, lambda words: bits.uniform(*words[:2]), shape)
+
+
+def categorical(key: Array, probabilities: Array, shape: tuple[int, ...]) -> Array:
+    """Labels, as floats, for rows of probabilities that broadcast to `shape`."""
+    count = probabilities.shape[-1]
+    if count > _FEW_LABELS:
+        ends = probabilities.cumsum(-1)
+        point = uniform(key, shape) * jnp.broadcast_to(ends[..., -1], shape)
+        labels = (jnp.broadcast_to(ends, (*shape, count)) < point[..., None]).sum(-1)
+    else:
+        # XLA does not vectorise sums along a short last axis.
+        each = (jnp.broadcast_to(p, shape) for p in jnp.unstack(probabilities, axis=-1))
+        *others, total = itertools.accumulate(each)
+        point = uniform(key, shape) * total
+        labels = sum((end < point for end in others), jnp.zeros(shape, int))
+    return jnp.where(jnp.isnan(point), jnp.nan, labels)
