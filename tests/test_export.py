@@ -1,4 +1,4 @@
-"""Every public kernel lowers for CUDA without a call back to the host. No GPU is needed."""
+"""Every public kernel lowers for CUDA at full precision, with no call back to the host."""
 
 import re
 
@@ -28,6 +28,8 @@ def for_cuda(function, *arguments):
         if "stablehlo." in line and HOST_CALLS.search(line.split(" loc(")[0])
     ]
     assert not calls
+    # At any other precision, a GPU would round the factors of a float32 product to three digits.
+    assert not re.findall(r"stablehlo\.dot_general(?!.*HIGHEST).*", program)
     return program
 
 
@@ -108,3 +110,31 @@ def test_a_long_reduction_spreads_its_crowded_groups():
     model, rows = CASES["bernoulli"].model, jax.ShapeDtypeStruct((2**30,), np.int32)
     program = for_cuda(lambda x, ids: model.statistics(x, groups=ids, num_groups=10**6), rows, rows)
     assert re.search("top_?k", program, re.IGNORECASE)
+
+
+@pytest.mark.slow
+def test_derivative_rules_and_work_outside_kernels():
+    matrix, x = np.array([[2.0, 0.5], [0.5, 1]]), np.arange(1.0, 7)
+
+    def answers(a):
+        arms, shape = bj.Beta(a, 3.0), bj.GammaShapeConjugate(a, 0.5)
+        vector = bj.MultivariateNormal.from_information(a, a[0] * matrix)
+        joint = bj.NormalInverseWishart.from_mean(a, a[0] * matrix, 3.0)
+        regression = bj.KnownNoiseRegressionModel(vector, scale=1.0)
+        statistics = regression.statistics(x, features=x[:, None] ** a[None], axis=0)
+        found = (
+            (bj.probability_best(arms), bj.expected_loss(arms), bj.lift(arms).quantile(0.3)),
+            (shape.mean, shape.sample(KEY), bj.VonMises(0.0, a).cdf(0.5)),
+            (vector.covariance, joint, regression.log_evidence(statistics)),
+            (bj.Dirichlet.from_mean([0.5, 0.5], a), bj.Wishart(3.0, a[0] * matrix).mean),
+            bj.expectation(lambda y: y**1.5, dist.Gamma(a)),
+        )
+        return sum(leaf.sum() for leaf in jax.tree.leaves(found))
+
+    def fitted(x):
+        model = CASES["poisson"].model
+        result = bj.fit(model, model.statistics(x, axis=()), covariates=x[:, None] / 9)
+        return result.model, result.standard_error(lambda own: own.gamma(x[:, None]).mean)
+
+    for_cuda(jax.value_and_grad(answers), np.array([2.0, 3.0]))
+    for_cuda(fitted, x)

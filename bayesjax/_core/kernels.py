@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import jax
 
 from bayesjax._core.devices import explained, may_split, with_automatic_axes
+from bayesjax._core.precision import full_products
 
 Result = TypeVar("Result")
 
@@ -53,7 +54,8 @@ def _traced(
         token = may_split.set(splits)
         try:
             arrays = {place: value for place, value in enumerate(arguments) if place not in static}
-            return with_automatic_axes(of_arrays, arrays, named)
+            with full_products():
+                return with_automatic_axes(of_arrays, arrays, named)
         finally:
             may_split.reset(token)
 

@@ -1,6 +1,8 @@
 """Float64 by default, and widening before arithmetic."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 
 import jax
 import numpy as np
@@ -26,3 +28,13 @@ def widen(values: jax.Array) -> jax.Array:
     """Casts to the widest integer type that holds it, else to floats."""
     fits = values.dtype.kind in "biu" and np.can_cast(values.dtype, integer_type())
     return values.astype(integer_type() if fits else float_type())
+
+
+@contextlib.contextmanager
+def full_products() -> Iterator[None]:
+    """Matrix products with every digit. By default, a GPU keeps about three of a float32.
+
+    Kernels are traced within it. A derivative rule is traced later, so it must ask for itself.
+    """
+    with jax.default_matmul_precision("highest"):
+        yield

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.kernels import jit_with
+from bayesjax._core.precision import full_products
 from bayesjax.decisions.arms import checked_arms, one_arm, standings
 from bayesjax.laws import Continuous, Density
 from bayesjax.special import NODES, integrate, map_blocks
@@ -53,6 +54,7 @@ def _each_experiment(function: Callable[..., Array], arms: Continuous, minimize:
     solve = jax.custom_jvp(lambda experiment: function(experiment, minimize))
 
     @solve.defjvp
+    @full_products()
     def _(primals: tuple[Continuous], tangents: tuple[Continuous]) -> tuple[Array, Array]:
         # An explicit Jacobian lets `grad` past the quadrature's `while_loop`.
         slopes = jax.tree.map(jnp.matmul, jax.jacfwd(function)(*primals, minimize), *tangents)

@@ -12,6 +12,7 @@ from jax import Array
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import POSITIVE, checked, demanded
 from bayesjax._core.kernels import jit
+from bayesjax._core.precision import full_products
 from bayesjax._core.pytree import field
 from bayesjax.families.simplex import SimplexFamily, cancelling_unit
 from bayesjax.special import LogGamma, fenced, log_ratio, log_rising, map_batch
@@ -45,6 +46,7 @@ class Dirichlet(SimplexFamily):
         self._assign(concentration=concentration)
 
     @classmethod
+    @full_products()
     def from_mean(cls, mean: Data, strength: Data) -> Self:
         """The belief with these mean probabilities that is worth `strength` trials."""
         mean = cls(checked("mean", mean, POSITIVE)).concentration

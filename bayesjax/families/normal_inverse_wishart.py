@@ -10,6 +10,7 @@ from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.charts import Chart
 from bayesjax._core.checks import POSITIVE, REAL, checked
 from bayesjax._core.kernels import jit
+from bayesjax._core.precision import full_products
 from bayesjax._core.pytree import field
 from bayesjax.families.base import typical_size
 from bayesjax.families.joint import JointFamily
@@ -62,6 +63,7 @@ class NormalInverseWishart(JointFamily):
         )
 
     @classmethod
+    @full_products()
     def from_mean(cls, loc: Data, covariance: Data, strength: Data) -> Self:
         """The belief whose mean is (loc, covariance), and that is worth `strength` rows."""
         size = checked_vector("loc", loc).shape[-1]

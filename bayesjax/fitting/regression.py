@@ -8,6 +8,7 @@ from jax import Array
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import REAL, checked
+from bayesjax._core.precision import full_products
 from bayesjax.families import Beta, Gamma
 from bayesjax.special import within_exp_range
 
@@ -31,6 +32,7 @@ class PriorRegression(NamedTuple):
         """Likewise the Gamma prior."""
         return self._belief(Gamma, checked("covariates", covariates, REAL))
 
+    @full_products()
     def _belief(self, family: Any, covariates: Array) -> Any:
         if covariates.shape[-1:] != self.coefficients.shape:
             raise ValueError(

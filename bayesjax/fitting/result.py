@@ -15,6 +15,7 @@ from jax.flatten_util import ravel_pytree
 
 from bayesjax._core.arrays import element, is_traced
 from bayesjax._core.devices import fetched
+from bayesjax._core.precision import full_products
 from bayesjax.statistics import Statistics
 
 AnyModel = TypeVar("AnyModel")
@@ -64,6 +65,7 @@ class FitResult(NamedTuple, Generic[AnyModel]):
     gradient_norm: Array
     covariance: Covariance
 
+    @full_products()
     def standard_error(self, function: Callable[[Any], Array]) -> Array:
         """The standard error of any array computed from `params`, by the delta method."""
 

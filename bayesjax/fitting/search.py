@@ -14,6 +14,7 @@ from jax.flatten_util import ravel_pytree
 from bayesjax._core.checks import spoil
 from bayesjax._core.devices import fetched
 from bayesjax._core.kernels import jit
+from bayesjax._core.precision import full_products
 from bayesjax.families import Dirichlet
 from bayesjax.fitting import newton, optimizers
 from bayesjax.fitting.curvature import Dense, Inverse, Simplex, Unknown
@@ -76,7 +77,8 @@ class Task(NamedTuple):
 @contextlib.contextmanager
 def searching(traced: bool) -> Iterator[None]:
     """Known data are fitted now, even under a caller's jit. A trial step may well overflow."""
-    with contextlib.nullcontext() if traced else jax.core.eval_context(), np.errstate(all="ignore"):
+    now = contextlib.nullcontext() if traced else jax.core.eval_context()
+    with now, full_products(), np.errstate(all="ignore"):
         yield
 
 

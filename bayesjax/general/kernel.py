@@ -16,6 +16,7 @@ from jax.tree_util import Partial
 
 from bayesjax._core import charts
 from bayesjax._core.checks import REAL
+from bayesjax._core.precision import full_products
 from bayesjax.special.lattice import SIDE, Integral, draw_from_peak, integrate_peak
 from bayesjax.special.peaks import Peak, find_peak
 
@@ -185,6 +186,7 @@ def _moments(kind: Any, order: int, eta: Array, tilts: tuple[Array, ...]) -> Any
 
 
 @_moments.defjvp
+@full_products()
 def _(kind: Any, order: int, primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> Any:
     constants, products = _moments(kind, order + 1, *primals)
     steps = jnp.stack([tangents[0], *(tangents[0] + tilt for tilt in tangents[1])])

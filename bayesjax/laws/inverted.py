@@ -9,6 +9,7 @@ from jax import Array, lax
 from jax.scipy.special import ndtri
 
 from bayesjax._core import charts
+from bayesjax._core.precision import full_products
 from bayesjax.laws.base import Law
 from bayesjax.special import find_root
 
@@ -68,6 +69,7 @@ def keeping_rank(law: Law, draw: Array) -> Array:
 
 
 @keeping_rank.defjvp
+@full_products()
 def _(primals: tuple[Any, Array], tangents: tuple[Any, Array]) -> tuple[Array, Array]:
     law, draw = primals[0], keeping_rank(*primals)
     upper = jnp.asarray(False)

@@ -154,4 +154,4 @@ def _crossed(cells: int, cell: Array, places: Array, weights: Array, unpack: Arr
     each = jnp.broadcast_to(weights[:, None], places.shape)
     counts = scatter_add(jnp.zeros(cells * packs * size, each.dtype), places.ravel(), each.ravel())
     counts = counts.reshape(packs, cells, size).astype(unpack.dtype)
-    return jnp.matmul(counts, unpack, precision="highest").swapaxes(0, 1).reshape(cells, -1)
+    return (counts @ unpack).swapaxes(0, 1).reshape(cells, -1)

@@ -13,6 +13,7 @@ from jax.custom_derivatives import SymbolicZero
 
 from bayesjax._core.arrays import Shape
 from bayesjax._core.devices import mesh_of, on_each_device, splitting_mesh
+from bayesjax._core.precision import full_products
 
 _CPU_BLOCK = 2**17
 _ACCELERATOR_FACTOR = 2**6
@@ -147,6 +148,7 @@ def forward_differentiated(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(*trees)
 
     @functools.partial(wrapped.defjvp, symbolic_zeros=True)
+    @full_products()
     def _(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
         leaves, structure = jax.tree.flatten(primals)
         moving = {

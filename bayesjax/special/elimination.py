@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
 
+from bayesjax._core.precision import full_products
 from bayesjax.special import steps
 from bayesjax.special.arithmetic import share
 from bayesjax.special.logarithm import log_growth, log_ratio
@@ -121,6 +122,7 @@ def _with_dropped_tangent(
 
 
 @functools.partial(_with_dropped_tangent.defjvp, symbolic_zeros=True)
+@full_products()
 def _(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Solution, Solution]:
     (_, products, count, shift), solution = primals, _with_dropped_tangent(*primals)
     change = jax.tree.map(

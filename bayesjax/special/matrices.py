@@ -11,6 +11,7 @@ from jax.scipy.linalg import solve_triangular
 
 from bayesjax._core.checks import spoil
 from bayesjax._core.kernels import jit
+from bayesjax._core.precision import full_products
 from bayesjax.special.arithmetic import reciprocal, side_by_side
 
 
@@ -30,6 +31,7 @@ def outer(left: Array, right: Array) -> Array:
     return left[..., :, None] * right[..., None, :]
 
 
+@full_products()
 def applied(matrix: Array, vector: Array) -> Array:
     """matrix · vector for each pair. Their batch shapes broadcast."""
     return jnp.einsum("...ij,...j->...i", matrix, vector)
@@ -39,6 +41,7 @@ def diagonal(matrix: Array) -> Array:
     return matrix.diagonal(0, -2, -1)
 
 
+@full_products()
 def gram(rows: Array) -> Array:
     """rowsᵀ · rows, exactly symmetric."""
     product = rows.mT @ rows
@@ -91,7 +94,8 @@ def inverse_diagonal(root: Array) -> Array:
     if not _are_many_and_small(root):
         return jnp.square(inverse_of_root(root)).sum(-1)
     entries, size = _inverse_entries(root), root.shape[-1]
-    return side_by_side([sum(entries[i, j] ** 2 for j in range(i, size)) for i in range(size)])
+    squares = [[entries[i, j] ** 2 for j in range(i, size)] for i in range(size)]
+    return side_by_side([sum(rest, first) for first, *rest in squares])
 
 
 def solved(root: Array, vector: Array, transposed: bool = False) -> Array:
