@@ -155,3 +155,12 @@ def test_nuts_recovers_a_joint_belief_and_a_predictive():
     mcmc.run(KEY)
     draws = mcmc.get_samples()
     assert_trees_close((draws["theta"].mean(0), draws["wait"].mean()), (joint.mean, 2.0), atol=0.1)
+
+
+@pytest.mark.parametrize("count", [3, 12])
+def test_a_mixture_draws_each_component_by_its_weight(count):
+    weights = np.arange(1.0, count + 1)
+    belief = bj.Mixture(weights, bj.Normal(np.arange(count), 0.01))
+    belief = belief._replace(log_weights=belief.log_weights + 800)  # as an optimiser may leave it
+    drawn = np.bincount(np.asarray(belief.sample(jax.random.key(0), 20_000)).round().astype(int))
+    assert stats.chisquare(drawn, 20_000 * weights / weights.sum()).pvalue > 1e-4

@@ -8,7 +8,6 @@ import mpmath as mp
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.stats import betabinom
 
 import bayesjax as bj
 from tests import oracles
@@ -174,13 +173,6 @@ def test_gradient_in_the_weights():
         assert jax.grad(ours)(weight) == pytest.approx(float(mp.diff(oracle, weight)), rel=1e-12)
 
 
-def test_a_large_batch_of_uneven_length_keeps_every_group():
-    x = np.arange(70_001) % 11
-    model = bj.BinomialModel(bj.Beta(2.0, 3.0))
-    found = model.log_evidence(model.statistics(x, trials=10, axis=()))
-    np.testing.assert_allclose(found, betabinom.logpmf(x, 10, 2, 3), rtol=1e-12)
-
-
 @pytest.mark.slow
 def test_second_derivatives_survive_a_scan():
     """There JAX differentiates the formulas themselves, in place of their custom rules."""
@@ -212,3 +204,10 @@ def test_the_remainder_of_an_odd_batch_is_right_and_checked():
     x[-1] = 99
     with pytest.raises(ValueError, match=r"x\[70000\] = 99"):
         model.statistics(x, trials=trials, axis=())
+
+
+def test_components_as_many_as_the_values_are_not_taken_for_the_batch(monkeypatch):
+    monkeypatch.setattr("bayesjax.special.elementwise._CPU_BLOCK", 512)
+    means, values = np.arange(301.0), np.linspace(-3, 3, 301)
+    found = bj.Mixture(np.ones(301), bj.Normal(means, 1.0)).log_prob(values)
+    np.testing.assert_allclose(np.exp(found), stats.norm.pdf(values[:, None], means).mean(1), 1e-12)

@@ -229,3 +229,9 @@ def test_what_has_no_expectation_is_named(target, observed, message):
 def test_bad_descriptions_are_named(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+@pytest.mark.slow
+def test_a_sum_over_two_peaks_is_no_wider_than_it_must_be():
+    pair = dist.ZeroInflatedPoisson(0.5, np.full(2, 1500.0)).to_event(1)
+    assert bj.expectation(lambda y: 1.0 * y.prod(-1), pair) == pytest.approx(750**2, 1e-6)

@@ -37,7 +37,7 @@ _LEAST_TOLERANCE = 1e-6
 
 _FIRST_TERMS, _MAX_TERMS = 32, 2**22
 _DEVIATIONS = 15
-"""Even a normal shape needs a window this wide, so no narrower one is tried."""
+"""The width that a normal shape needs. An average starts there, as its terms are not kept."""
 
 _VALUES_AT_ONCE = 2**14
 
@@ -61,14 +61,16 @@ def window_average(
     """E[function] and its faults, without holding every term. `function` is a pytree."""
     # A traced function must not hide from the host how many terms known counts need.
     first = function if is_known(function) else Partial(jnp.zeros_like)
-    size, average, uncovered = _widened(functools.partial(_averaged, first), counts, terms)
+    size, average, uncovered = _widened(
+        functools.partial(_averaged, first), counts, terms, _DEVIATIONS
+    )
     if first is not function:
         average, _ = _averaged(function, counts, size)
     return average, {UNCOVERED: uncovered}
 
 
 def _widened(
-    kernel: Callable[..., Any], counts: dist.Distribution, wanted: int | None
+    kernel: Callable[..., Any], counts: dist.Distribution, wanted: int | None, deviations: int = 0
 ) -> tuple[_Size, Any, Array]:
     low, high = bounds(counts)
     span = np.max(np.subtract(high, low), initial=0) + 1 if is_known(low, high) else math.inf
@@ -78,7 +80,7 @@ def _widened(
     with eagerly(counts):
         worth_asking = is_known(counts) and terms < span
         reach, deviation = fetched(_extent(counts)) if worth_asking else (math.inf, 0)
-        while not fixed and terms < min(_DEVIATIONS * deviation, most / 2):
+        while not fixed and terms < min(deviations * deviation, most / 2):
             terms *= 2
         while True:
             size = _Size(int(min(terms, span)), bool(terms >= span or reach <= terms // 2))

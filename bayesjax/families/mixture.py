@@ -133,7 +133,7 @@ class Mixture(Mixed, Family):
 
     def _chosen(self, first: Array, second: Array, sample_shape: Shape, log_weights: Array) -> Any:
         axis = len(sample_shape + self.batch_shape)
-        weights = jnp.exp(log_weights)
+        weights = jax.nn.softmax(log_weights)
         chosen = categorical(first, weights, sample_shape + weights.shape[:-1]).astype(int)
 
         def pick(each: Array, *_: Shape) -> Array:

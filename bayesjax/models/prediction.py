@@ -54,13 +54,13 @@ def forecast(model: Any, columns: dict[str, Array]) -> Any:
 def log_predictive(model: Any, value: Any, columns: dict[str, Array]) -> Array:
     """The evidence for each value on its own, or −∞ where the schema rules the value out."""
     shape = shape_with(model, columns, value=model.schema.rows_of("x", value.shape))
+    value = jnp.broadcast_to(value, shape + model.schema.event_shape).astype(float)
     return map_evenly(_log_predictive, shape, model, value, columns)
 
 
 def _log_predictive(model: Any, value: Any, columns: dict[str, Array]) -> Array:
-    schema, future, event = model.schema, model.future_schema, model.schema.event_shape
-    shape = shape_with(model, columns, value=schema.rows_of("x", value.shape))
-    value = jnp.broadcast_to(value, shape + event).astype(float)
+    schema, future = model.schema, model.future_schema
+    shape = schema.rows_of("x", value.shape)
     each = future.broadcast(columns, shape)
 
     possible = future.allows(value, each)

@@ -19,6 +19,7 @@ from bayesjax.networks.tables import Tables
 from bayesjax.statistics.pieces import padded, roomy_length
 
 _CELLS_AT_ONCE = 2**22
+_EINSUM_AXES = 52
 
 Axes = tuple[str, ...]
 
@@ -29,7 +30,7 @@ class Contraction(NamedTuple):
     inputs: tuple[Axes, ...]
     steps: tuple[tuple[tuple[int, ...], Axes], ...]
     largest: int
-    plain: Callable[..., Any]
+    plain: Callable[..., Any] | None
 
     def in_logs(self, log_factors: Sequence[Any]) -> Any:
         """The einsum in logarithms: much evidence, or a draw of a rare row, would underflow.
@@ -71,7 +72,7 @@ def _planned(inputs: tuple[Axes, ...], shapes: tuple[Shape, ...], output: Axes) 
     path = opt_einsum.paths.greedy(
         spelled[:-1], spelled[-1], {symbols[a]: n for a, n in sizes.items()}
     )
-    waiting, steps, largest = list(inputs), [], 1
+    waiting, steps, largest, widest = list(inputs), [], 1, 0
     for step in path:
         positions = tuple(sorted(step, reverse=True))
         joined = dict.fromkeys(axis for position in positions for axis in waiting.pop(position))
@@ -79,10 +80,11 @@ def _planned(inputs: tuple[Axes, ...], shapes: tuple[Shape, ...], output: Axes) 
         waiting.append(tuple(axis for axis in joined if axis in needed) if waiting else output)
         steps.append((positions, waiting[-1]))
         largest = max(largest, math.prod(sizes[axis] for axis in joined))
+        widest = max(widest, len(joined))
     require_room("One step of this query", largest, "Observe more nodes, or use fewer arcs.")
     *terms, result = ("".join(map(symbols.__getitem__, axes)) for axes in (*inputs, output))
     plain = opt_einsum.contract_expression(f"{','.join(terms)}->{result}", *shapes, optimize=path)
-    return Contraction(inputs, tuple(steps), largest, plain)
+    return Contraction(inputs, tuple(steps), largest, plain if widest <= _EINSUM_AXES else None)
 
 
 class Query:
@@ -118,7 +120,8 @@ class Query:
 
         # Nodes that are not ancestors sum to 1, and observed parents select rows of a table.
         self._nodes = graph.ancestry([*names, *observed])
-        self._tables, self._observed = tables, observed
+        self._observed = observed
+        self._counts = [tables.counts(node)[self._chosen(node.given)] for node in self._nodes]
         axes = [(node.name, *node.given) for node in self._nodes]
         factors = [
             tables.means(node)[self._chosen(own)]
@@ -127,7 +130,8 @@ class Query:
         inputs = tuple(tuple(a for a in own if a not in observed) for own in axes)
         self._contraction = _planned(inputs, tuple(factor.shape for factor in factors), names)
 
-        joint = self._contraction.plain(*factors) if tables.xp is np else None
+        plain = self._contraction.plain
+        joint = plain(*factors) if plain and tables.xp is np else None
         if joint is not None and joint.min() > np.finfo(joint.dtype).tiny ** 0.8:
             # No factor exceeds 1, so whatever underflowed on the way was too small to matter.
             answer = [joint / joint.sum(), np.log(joint.sum())]
@@ -154,11 +158,10 @@ class Query:
         """The answer under each of so many posterior draws of all the tables, on a first axis."""
         (draws,), key = checked_shape("draws", [draws]), checked_key(key)
         require_room("These draws", draws * self.probability.size, "Take fewer.")
-        counts = [self._tables.counts(node)[self._chosen(node.given)] for node in self._nodes]
-        cells = self._tables.xp.concatenate([table.ravel() for table in counts])
+        cells = namespace(*self._counts).concatenate([counts.ravel() for counts in self._counts])
         if not is_traced(cells):
             cells = padded(cells, roomy_length(Query, len(cells)), "edge")
-        ends = np.cumsum([table.size for table in counts])
+        ends = np.cumsum([counts.size for counts in self._counts])
         most = max(1, _CELLS_AT_ONCE // max(len(cells), self._contraction.largest))
         size, answers = min(512, 1 << most.bit_length() - 1), []
         for own in jax.random.split(key, max(1, -(-draws // size))):
@@ -166,7 +169,7 @@ class Query:
             logs = Dirichlet.unchecked(concentration=cells).sample_log(own, size)
             xp = namespace(logs)
             parts = xp.split(xp.asarray(logs).T.copy(), ends)
-            drawn = zip(self._nodes, map(_log_table, counts, parts), strict=True)
+            drawn = zip(self._nodes, map(_log_table, self._counts, parts), strict=True)
             factors = [table[self._chosen((node.name,))] for node, table in drawn]
             answers.append(self._answer(factors)[0])
         return jax.device_put(xp.moveaxis(xp.concatenate(answers, -1), -1, 0)[:draws])

@@ -14,6 +14,7 @@ from jax.custom_derivatives import SymbolicZero
 from bayesjax._core.arrays import Shape
 from bayesjax._core.devices import mesh_of, on_each_device, splitting_mesh
 from bayesjax._core.precision import full_products
+from bayesjax._core.pytree import Batched
 
 _CPU_BLOCK = 2**17
 _ACCELERATOR_FACTOR = 2**6
@@ -108,11 +109,16 @@ def map_evenly(function: Callable[..., Any], shape: Shape, *trees: Any) -> Any:
     bulk = rows - rows % _LANES
     if bulk == rows or rows < _CPU_BLOCK // 2 or jax.default_backend() != "cpu" or mesh_of(trees):
         return function(*trees)
-    parts = (
-        jax.tree.map(lambda x, part=part: x[part] if x.shape[:1] == (rows,) else x, trees)
-        for part in np.s_[:bulk, bulk:]
-    )
-    return jax.tree.map(lambda *x: jnp.concatenate(x), *(function(*part) for part in parts))
+
+    def of_part(part: slice) -> Any:
+        def cut(x: Any, event: Shape = ()) -> Any:
+            if isinstance(x, Batched):
+                return x._map(cut)
+            return x[part] if x.ndim > len(event) and len(x) == rows else x
+
+        return function(*jax.tree.map(cut, trees, is_leaf=lambda x: isinstance(x, Batched)))
+
+    return jax.tree.map(lambda *x: jnp.concatenate(x), *map(of_part, np.s_[:bulk, bulk:]))
 
 
 def _block_rows(cost: int) -> int:

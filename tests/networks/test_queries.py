@@ -1,6 +1,7 @@
 """Queries and samples, against the joint table."""
 
 import itertools
+import pickle
 
 import jax
 import numpy as np
@@ -84,3 +85,18 @@ def test_samples_follow_the_joint_table():
         )
         > 0.001
     )
+
+
+def test_kept_tables_stay_out_of_a_pickle_and_a_query_outlives_its_network():
+    net = random_network(0)
+    size, query = len(pickle.dumps(net)), net.query(next(iter(PARENTS)))
+    assert len(pickle.dumps(net)) < size + 200
+    twin = pickle.loads(pickle.dumps(net)).query(next(iter(PARENTS)))
+    jax.jit(lambda net: jax.tree.map(lambda x: 2 * x, net), donate_argnums=0)(net)
+    assert_trees_close(query.sample(KEY, 2), twin.sample(KEY, 2))
+
+
+def test_a_query_with_more_axes_than_einsum_has_letters():
+    constants = {f"x{i}": [0] for i in range(55)}
+    net = bj.BayesianNetwork({"y": list(constants)}, {"y": [0, 1]} | constants, prior={"y": [1, 3]})
+    assert_trees_close(net.query("y").probability, np.array([0.25, 0.75]))
