@@ -14,6 +14,7 @@ from bayesjax.families.base import Family
 from bayesjax.families.hurdle import HurdleBelief
 from bayesjax.laws import Circular, Mixed, keeping_rank, on_turn_of
 from bayesjax.special import find_root, never_differentiated
+from bayesjax.special.arithmetic import MAX_SELECTS
 from bayesjax.special.random import categorical
 
 _SLICE = 256
@@ -137,6 +138,10 @@ class Mixture(Mixed, Family):
         chosen = categorical(first, weights, sample_shape + weights.shape[:-1]).astype(int)
 
         def pick(each: Array, *_: Shape) -> Array:
+            if each.shape[axis] <= MAX_SELECTS:
+                options = jnp.unstack(each, axis=axis)
+                which = jnp.broadcast_to(pad_axes(chosen, each.ndim - 1), options[0].shape)
+                return lax.select_n(which.astype(jnp.int32), *options)
             return jnp.take_along_axis(each, pad_axes(chosen, each.ndim), axis).squeeze(axis)
 
         if not sample_shape:

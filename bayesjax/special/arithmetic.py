@@ -8,7 +8,8 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-_MAX_SELECTS = 8
+MAX_SELECTS = 8
+"""Up to this length, a last axis is quicker taken entry by entry, which vectorises."""
 
 
 def as_floats(*values: ArrayLike) -> list[Array]:
@@ -56,7 +57,7 @@ def side_by_side(columns: Sequence[Array], order: Any = None) -> Array:
     For a few it uses selects, which vectorise where a stack and a gather do not.
     """
     order = np.arange(len(columns)) if order is None else order
-    if len(columns) > _MAX_SELECTS:
+    if len(columns) > MAX_SELECTS:
         return jnp.stack(columns, -1)[..., order]
     first, *others = lax.optimization_barrier(jnp.broadcast_arrays(*columns))
     place = jnp.expand_dims(order.astype(np.int32), range(first.ndim))

@@ -6,10 +6,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.kernels import jit_with
+from bayesjax.special.arithmetic import MAX_SELECTS
 from bayesjax.special.random import bits
 from bayesjax.special.random.rejection import direct_sample
-
-_FEW_LABELS = 8
 
 
 @jit_with(static=(1,))
@@ -27,12 +26,11 @@ def uniform(key: Array, shape: tuple[int, ...]) -> Array:
 def categorical(key: Array, probabilities: Array, shape: tuple[int, ...]) -> Array:
     """Labels, as floats, for rows of probabilities that broadcast to `shape`."""
     count = probabilities.shape[-1]
-    if count > _FEW_LABELS:
+    if count > MAX_SELECTS:
         ends = probabilities.cumsum(-1)
         point = uniform(key, shape) * jnp.broadcast_to(ends[..., -1], shape)
         labels = (jnp.broadcast_to(ends, (*shape, count)) < point[..., None]).sum(-1)
     else:
-        # XLA does not vectorise sums along a short last axis.
         each = (jnp.broadcast_to(p, shape) for p in jnp.unstack(probabilities, axis=-1))
         *others, total = itertools.accumulate(each)
         point = uniform(key, shape) * total
