@@ -173,6 +173,13 @@ def test_gradient_in_the_weights():
         assert jax.grad(ours)(weight) == pytest.approx(float(mp.diff(oracle, weight)), rel=1e-12)
 
 
+def test_a_large_batch_of_uneven_length_keeps_every_group():
+    x = np.arange(70_001) % 11
+    model = bj.BinomialModel(bj.Beta(2.0, 3.0))
+    found = model.log_evidence(model.statistics(x, trials=10, axis=()))
+    np.testing.assert_allclose(found, stats.betabinom.logpmf(x, 10, 2, 3), rtol=1e-12)
+
+
 @pytest.mark.slow
 def test_second_derivatives_survive_a_scan():
     """There JAX differentiates the formulas themselves, in place of their custom rules."""

@@ -16,6 +16,7 @@ from bayesjax._core.precision import full_products
 from bayesjax._core.pytree import field
 from bayesjax.families.simplex import SimplexFamily, cancelling_unit
 from bayesjax.special import LogGamma, fenced, log_ratio, log_rising, map_batch
+from bayesjax.special.arithmetic import MAX_SELECTS
 from bayesjax.statistics import Tally
 
 if TYPE_CHECKING:
@@ -116,7 +117,7 @@ class Dirichlet(SimplexFamily):
 
     def _sample(self, key: Array) -> Array:
         def softmax(logs: Array) -> Array:
-            if logs.shape[-1] > 8:
+            if logs.shape[-1] > MAX_SELECTS:
                 return jax.nn.softmax(logs)
             # XLA is slow to find the maximum of short rows.
             top = functools.reduce(jnp.maximum, jnp.unstack(jax.lax.stop_gradient(logs), axis=-1))
