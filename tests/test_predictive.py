@@ -259,3 +259,34 @@ def test_bad_columns_are_named():
         binomial.sample_data(KEY, 5, trials=np.ones((5, 1, 1)))
     with pytest.raises(TypeError, match="key must be"):
         binomial.predictive(trials=1).sample(None)
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_all_labels_take_memory_in_proportion_to_their_number(mixed):
+    size, weights = 2000, np.array([0.3, 0.7])
+    a = np.random.default_rng(0).gamma(1.0, size=(2, 2, size))
+    a[..., -1] = 1e-30
+    means = a / a.sum(-1, keepdims=True)
+    belief = bj.Mixture([weights] * 2, bj.Dirichlet(a)) if mixed else bj.Dirichlet(a[:, 0])
+    p = (weights @ means if mixed else means[:, 0]).T
+    labels, below = np.arange(size)[:, None], p.cumsum(0)
+    above = np.append(p[:0:-1].cumsum(0)[::-1], [[0, 0]], 0)
+
+    def answers(model, labels, levels):
+        law = model.predictive()
+        return law.log_prob(labels), law.cdf(labels), law.sf(labels), law.icdf(levels)
+
+    arguments = bj.CategoricalModel(belief), labels, (below - p / 2)[:-1]
+    compiled = jax.jit(answers).lower(*arguments).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < 50 * p.nbytes
+    exact = np.log(p), below, above, labels[:-1] * np.ones(2)
+    for found, wanted in zip(compiled(*arguments), exact, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-12)
+
+
+def test_a_nearly_certain_label_keeps_its_digits_and_its_gradient():
+    def log_prob(a):
+        return bj.CategoricalModel(bj.Dirichlet(a)).predictive().log_prob(1)
+
+    value, slope = jax.value_and_grad(log_prob)(np.array([1.0, 1e20, 2.0]))
+    np.testing.assert_allclose([value, *slope], [-3e-20, -1e-20, 3e-40, -1e-20], rtol=1e-12)

@@ -264,6 +264,10 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
                 raise ValueError(f"{name} has shape {column.shape}, but the data have {rows}.")
         return known
 
+    def _for_one_row(self) -> Self:
+        """A model with the same predictive, and a simpler belief if there is one."""
+        return self
+
     # The predictive reaches the kernels through these, as it lies in a lower layer.
     def _shape_with(self, columns: dict[str, Array]) -> Shape:
         return prediction.shape_with(self, columns)

@@ -1,13 +1,14 @@
 """Labels from a fixed set of categories."""
 
 import functools
+from typing import Self
 
 import jax
 from jax import Array
 
 from bayesjax._core.checks import NON_NEGATIVE, whole_numbers_below
 from bayesjax._core.pytree import field
-from bayesjax.families import Dirichlet
+from bayesjax.families import Dirichlet, Mixture
 from bayesjax.models.base import Model
 from bayesjax.outcomes import Categorical
 from bayesjax.special.random import categorical
@@ -37,6 +38,7 @@ class CategoricalModel(Model[Dirichlet, CategoricalStatistics]):
     """
 
     family = Dirichlet
+    has_own_density = True
 
     @property
     def schema(self) -> Schema:
@@ -50,6 +52,13 @@ class CategoricalModel(Model[Dirichlet, CategoricalStatistics]):
 
     def forecast(self) -> Categorical:
         return Categorical.unchecked(belief=self.belief)
+
+    def _for_one_row(self) -> Self:
+        if not isinstance(self.belief, Mixture):
+            return self
+        # One label depends on the belief only through its mean.
+        merged = Dirichlet.unchecked(concentration=self.belief.mean)
+        return self._replace(belief=merged.spoiled(~self.belief.is_valid()))
 
 
 @functools.cache

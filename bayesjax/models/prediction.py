@@ -39,7 +39,7 @@ def shape_with(model: Any, columns: dict[str, Array], **others: Shape) -> Shape:
 
 def forecast(model: Any, columns: dict[str, Array]) -> Any:
     """The closed form of the predictive. Work on the belief alone is not repeated for each row."""
-    shape = shape_with(model, columns)
+    shape, model = shape_with(model, columns), model._for_one_row()
     model = model.reshape((1,) * (len(shape) - len(model.batch_shape)) + model.batch_shape)
     columns = model.future_schema.broadcast(columns, shape)
     if not isinstance(model.belief, Mixture):
@@ -55,7 +55,7 @@ def log_predictive(model: Any, value: Any, columns: dict[str, Array]) -> Array:
     """The evidence for each value on its own, or −∞ where the schema rules the value out."""
     shape = shape_with(model, columns, value=model.schema.rows_of("x", value.shape))
     value = jnp.broadcast_to(value, shape + model.schema.event_shape).astype(float)
-    return map_evenly(_log_predictive, shape, model, value, columns)
+    return map_evenly(_log_predictive, shape, model._for_one_row(), value, columns)
 
 
 def _log_predictive(model: Any, value: Any, columns: dict[str, Array]) -> Array:
