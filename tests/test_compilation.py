@@ -55,3 +55,16 @@ def test_a_second_fit_of_a_similar_size_compiles_nothing(compilations, name, gro
     for statistics in sets[1:]:
         bj.fit(case.model, statistics)
     assert compilations() == before
+
+
+def test_a_new_number_of_segments_on_a_device_compiles_nothing(compilations):
+    model, rng = bj.NormalMeanModel(bj.Normal(0.0, 1.0), scale=1.0), np.random.default_rng(0)
+    x = rng.normal(0, 10, 60)
+    statistics = model.statistics(x, axis=(), scale=np.ones(60))
+    for count in (3, 4):
+        ids = np.arange(60) % count
+        bj.fit(model, statistics, segments=ids)
+        before = compilations()
+        fitted = bj.fit(model, statistics, segments=jax.device_put(ids)).model.belief
+        assert compilations() == before
+        np.testing.assert_allclose(fitted.loc, x.reshape(-1, count).mean(0), atol=1e-5)

@@ -19,7 +19,7 @@ from bayesjax._core.checks import (
     common_batch_shape,
     whole_numbers_below,
 )
-from bayesjax._core.devices import is_resident, with_automatic_axes
+from bayesjax._core.devices import fetched, is_resident, with_automatic_axes
 from bayesjax.families import Beta, Gamma
 from bayesjax.fitting.objective import Groups
 from bayesjax.fitting.regression import Regression
@@ -175,6 +175,8 @@ def checked_segments(
         raise ValueError(
             f"segments must hold one id for each group, in shape {shape}, not {ids.shape}."
         )
+    if not is_traced(ids):
+        ids = fetched(ids)  # on a device, each new limit would compile a check of its own
     if count is None:
         if is_traced(ids):
             raise ValueError("num_segments= is needed when segments is traced, as under jax.jit.")
