@@ -184,3 +184,45 @@ def test_float32_answers_keep_their_stated_accuracy():
         """,
         JAX_ENABLE_X64="0",
     )
+
+
+@pytest.mark.slow
+def test_float32_intervals_of_little_mass():
+    run(
+        """
+        import numpy as np, bayesjax as bj
+        from scipy import special, stats
+
+        rng = np.random.default_rng(0)
+        centre, width = rng.uniform(-9, 6, 500), 10 ** rng.uniform(-2.5, 1, 500)
+        lower, upper = np.float32(special.expit([centre - width, centre + width / 2]))
+        for mass in (0.03, 3e-3, 1e-4):
+            belief = bj.Beta.from_interval(lower, upper, mass)
+            peer = stats.beta(np.float64(belief.alpha), np.float64(belief.beta))
+            tails = peer.cdf(lower), peer.sf(upper)
+            np.testing.assert_allclose(tails, (1 - mass) / 2, rtol=0, atol=1e-5)
+        """,
+        JAX_ENABLE_X64="0",
+    )
+
+
+@pytest.mark.slow
+def test_float32_lifts_near_minus_one():
+    run(
+        """
+        import numpy as np, bayesjax as bj
+        from scipy import stats
+
+        rng, p = np.random.default_rng(0), np.array([[0.025], [0.5], [0.975]])
+        ratio = 10 ** rng.uniform(-6, -1, 30) * rng.choice([-1, 1], 30)
+        loc = np.float32(np.c_[np.ones(30), ratio] * 10 ** rng.uniform(-2, 3, (30, 1)))
+        scale = np.float32(abs(loc) * 10 ** rng.uniform(-2.5, [-1.2, 0], (30, 2)))
+        # The control is surely positive, so a quantile of the ratio solves Fieller's quadratic.
+        (m, n), (s, t), z = np.float64(loc.T), np.float64(scale.T), stats.norm.ppf(p)
+        root = z * np.sqrt((m * t) ** 2 + (n * s) ** 2 - (z * s * t) ** 2)
+        exact = (m * n + root) / (m**2 - (z * s) ** 2) - 1
+        found = bj.lift(bj.Normal(loc, scale)).quantile(p)
+        np.testing.assert_allclose(found, exact, rtol=0, atol=2e-6)
+        """,
+        JAX_ENABLE_X64="0",
+    )

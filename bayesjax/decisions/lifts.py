@@ -74,13 +74,13 @@ class Lift(Inverted):
         return map_elements(lambda law, p: law._value_beyond(p, upper), self, p, cost=2 * NODES)
 
     def _one_tail(self, value: Array, upper: Array) -> Array:
-        def move(offset: Array) -> Array:
-            return self.control._lifted(offset, *self._gain_and_shift(value))
+        def threshold(offset: Array) -> Array:
+            return self.treatment._lifted(offset, self.control, *self._gain_and_shift(value))
 
         low, high = self.bounds
         # Where a control crosses 0, a large ratio has a spike of probability.
         corner = self.control._offset(jnp.zeros(())) if self.control.bounds[0] < 0 else None
-        tail = probability_beyond(self.control, self.treatment, upper, move, corner)
+        tail = probability_beyond(self.control, self.treatment, upper, threshold, corner)
         return jnp.where((value > low) & (value < high), tail, (value <= low) == upper)
 
 

@@ -14,7 +14,7 @@ from bayesjax._core.checks import OPEN_PROBABILITY, POSITIVE
 from bayesjax._core.kernels import jit
 from bayesjax._core.pytree import field
 from bayesjax.families.dirichlet import Dirichlet
-from bayesjax.families.elicitation import concentration_for, known, known_interval
+from bayesjax.families.elicitation import concentration_where, known, known_interval
 from bayesjax.families.simplex import SimplexFamily, cancelling_unit
 from bayesjax.laws import Continuous
 from bayesjax.special import (
@@ -132,10 +132,11 @@ class Beta(SimplexFamily, Continuous):
     def _rebased(self, offset: Array, source: Self) -> Array:
         return offset + log_cross_ratio(source.alpha, self.beta, self.alpha, source.beta)
 
-    def _lifted(self, offset: Array, gain: Any, shift: Any) -> Array:
-        odds = self.alpha / self.beta
+    def _lifted(self, offset: Array, source: Self, gain: Any, shift: Any) -> Array:
+        odds = source.alpha / source.beta
         rise = log_factor(gain + shift, shift / odds, -offset)
-        return offset + rise - log_factor(-shift, -(gain + shift) * odds, offset)
+        fall = log_factor(-shift, -(gain + shift) * odds, offset)
+        return self._rebased(offset + rise - fall, source)
 
     @property
     def _hdi_rule(self) -> tuple[Array, Array]:
@@ -198,17 +199,25 @@ def _matching(lower: Array, upper: Array, tail: Array) -> tuple[Array, Array]:
     from_above, score = low + high < 0, -ndtri(tail)
     end, sign = jnp.where(from_above, high, low), jnp.where(from_above, 1.0, -1.0)
 
+    other_end, info = jnp.where(from_above, low, high), jnp.finfo(tail.dtype)
+
     def shaped(size: Array, logit: Array) -> LogF:
         return LogF(size * (1 + jnp.exp(logit)), size * (1 + jnp.exp(-logit)))
 
-    def placed(size: Array) -> LogF:
+    def placed(size: Array) -> Array:
         def miss(logit: Array) -> Array:
             log_tail = shaped(size, logit).tails(end - logit).log_probability(from_above)
             return sign * (log_tail - log_ratio(tail, 1.0)) * lax.rsqrt(1 + size) / (score + 0.5)
 
-        info = jnp.finfo(size.dtype)
         limit = 0.4 * math.log(info.max)
-        return shaped(size, find_root(miss, (low + high) / 2, (-limit, limit), info.eps**0.8))
+        return find_root(miss, (low + high) / 2, (-limit, limit), info.eps**0.8)
 
-    standard = placed(concentration_for(placed, high - low, tail))
+    # By the other tail, as a U shape's quantiles are ill-conditioned where its density is flat.
+    def excess(size: Array) -> Array:
+        logit = placed(size)
+        beyond = shaped(size, logit).tails(other_end - logit).probability(~from_above)
+        return (1 - ndtri(jnp.clip(beyond, info.tiny, 1 - info.epsneg)) / score) / 2
+
+    size = concentration_where(excess, high - low, tail)
+    standard = shaped(size, placed(size))
     return standard.a, standard.b

@@ -33,11 +33,23 @@ def central_offsets(standard: Standard, tail: Array) -> Array:
 
 def concentration_for(standard: Callable[[Array], Standard], width: Array, tail: Array) -> Array:
     """The concentration at which a central interval of offsets has this width."""
-    info = jnp.finfo(width.dtype)
+
+    def excess(concentration: Array) -> Array:
+        low, high = central_offsets(standard(concentration), tail)
+        return width / (high - low)
+
+    return concentration_where(excess, width, tail)
+
+
+def concentration_where(excess: Callable[[Array], Array], width: Array, tail: Array) -> Array:
+    """The concentration at which `excess`, how many times too wide the interval is, equals 1."""
+    eps = jnp.finfo(width.dtype).eps
 
     def miss(log_concentration: Array) -> Array:
-        low, high = central_offsets(standard(jnp.exp(log_concentration)), tail)
-        return 2 * jnp.log(width / (high - low))
+        return 2 * jnp.log(jnp.maximum(excess(jnp.exp(log_concentration)), eps))
 
-    start = lax.stop_gradient(jnp.log((2 * ndtri(tail) / width) ** 2 - jnp.log(tail) / width))
-    return jnp.exp(find_root(miss, start, (-20.0, 80.0), info.eps**0.7))
+    # The normal and the exponential limit. Both shrink with the mass, as they must: at too large
+    # a concentration, the two ends of a small mass lie within rounding of each other.
+    rough = (2 * ndtri(tail) / width) ** 2 + jnp.log((1 - tail) / tail) / width
+    start = lax.stop_gradient(jnp.log(rough))
+    return jnp.exp(find_root(miss, start, (-20.0, 80.0), eps**0.7))

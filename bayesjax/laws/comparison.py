@@ -1,5 +1,6 @@
 """The probability that one independent variable exceeds another."""
 
+import functools
 from collections.abc import Callable
 
 import jax.numpy as jnp
@@ -13,7 +14,7 @@ def probability_beyond(
     first: Continuous,
     second: Continuous,
     upper: Array,
-    move: Callable[[Array], Array] = lambda offset: offset,
+    threshold: Callable[[Array], Array] | None = None,
     corner: Array | None = None,
 ) -> Array:
     """P(second > first) if `upper`, else P(second ≤ first), for one pair with no batch shape.
@@ -22,13 +23,11 @@ def probability_beyond(
         first: the variable to integrate over. It is quicker if this is the narrower.
         second: a variable of the same type.
         upper: which tail to return. The smaller is integrated, to keep its digits.
-        move: a change to `first`, from offset to offset.
-        corner: an offset at which `move` has a corner.
+        threshold: from an offset of `first`, the one that `second` must exceed. By default it is
+            that of the same value.
+        corner: an offset at which `threshold` has a corner.
     """
-
-    def threshold(offset: Array) -> Array:
-        return second._rebased(move(offset), first)
-
+    threshold = threshold or functools.partial(second._rebased, source=first)
     width = first._standard.width
     smaller = jnp.sign(threshold(width * jnp.array([-0.7, 0, 0.7]))).sum() > 0
 

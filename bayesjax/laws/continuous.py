@@ -40,8 +40,8 @@ class Continuous(Density):
         """`self._offset(source._value(offset))`, without rounding the value between them."""
 
     @abc.abstractmethod
-    def _lifted(self, offset: Array, gain: Any, shift: Any) -> Array:
-        """Likewise the offset of x + gain·|x| + shift, where x is the value at `offset`."""
+    def _lifted(self, offset: Array, source: Self, gain: Any, shift: Any) -> Array:
+        """Likewise the offset of x + gain·|x| + shift, where x is that value of `source`."""
 
     @property
     def _hdi_rule(self) -> tuple[Any, Any]:

@@ -50,9 +50,12 @@ class Located(Continuous):
         shift = (source.loc - self.loc) / self.scale
         return self._stretched(offset, source.scale / self.scale, shift)
 
-    def _lifted(self, offset: Array, gain: Any, shift: Any) -> Array:
-        gain = jnp.where(self._value(offset) < 0, -gain, gain)
-        return self._stretched(offset, 1 + gain, (gain * self.loc + shift) / self.scale)
+    def _lifted(self, offset: Array, source: Self, gain: Any, shift: Any) -> Array:
+        gain = jnp.where(source._value(offset) < 0, -gain, gain)
+        # Near 0, 1 + gain would round the gain away. Near −1 it is exact, and the sum would cancel.
+        small = (source.loc - self.loc) + (gain * source.loc + shift)
+        gap = jnp.where(abs(gain) < 0.5, small, (1 + gain) * source.loc - self.loc + shift)
+        return self._stretched(offset, (1 + gain) * (source.scale / self.scale), gap / self.scale)
 
     def interval(self, mass: Data = 0.95) -> tuple[Any, Any]:
         """(lower, upper), with half of the remaining probability on each side."""

@@ -55,8 +55,9 @@ class Positive(Continuous):
         (top, bottom), (source_top, source_bottom) = self._unit, source._unit
         return offset + log_cross_ratio(source_top, bottom, top, source_bottom)
 
-    def _lifted(self, offset: Array, gain: Any, shift: Any) -> Array:
-        return offset + log_factor(gain, shift / jnp.divide(*self._unit), -offset)
+    def _lifted(self, offset: Array, source: Self, gain: Any, shift: Any) -> Array:
+        rise = log_factor(gain, shift / jnp.divide(*source._unit), -offset)
+        return self._rebased(offset + rise, source)
 
 
 class BetaPrime(Positive):
