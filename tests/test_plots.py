@@ -50,6 +50,22 @@ def test_simplex(ax):
     assert_trees_close(densest.mean(0), np.array([0.375, 0.75**0.5 / 4]), 0, 0.002)
 
 
+def test_a_hurdle_is_ranked_by_its_average(ax):
+    model = bj.HurdleModel(bj.Beta(3.0, 2.0), bj.ExponentialModel(bj.Gamma(5.0, 10.0)))
+    rows = {"k": list("aaabbbccc"), "x": [1, 1, 1, 0, 0, 60, 0, 9, 9]}
+    table = bj.PosteriorTable(model, by="k").update(rows, x="x")
+    bj.plots.ranked_intervals(table, top=2, mass=0.8, ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["b", "c"]
+
+    def cdf(average, a, b, shape, rate):
+        return stats.beta(a, b).expect(lambda p: stats.gamma.sf(p * rate / average, shape))
+
+    (lower, upper), median = ax.collections[0].get_segments()[0][:, 0], ax.lines[0].get_xdata()[0]
+    levels = [cdf(x, 4, 4, 6, 70) for x in (lower, median, upper)]
+    levels.append(cdf(ax.lines[1].get_xdata()[0], 3, 2, 5, 10))
+    np.testing.assert_allclose(levels, [0.1, 0.5, 0.9, 0.5], atol=0.03)
+
+
 def test_ranked_intervals(ax, table):
     bj.plots.ranked_intervals(table, top=-2, ax=ax)
     assert [label.get_text() for label in ax.get_yticklabels()] == [AWKWARD[0], AWKWARD[2]]

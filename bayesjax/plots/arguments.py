@@ -26,6 +26,10 @@ def scalar_belief(name: str, value: Any, batch_ndim: int) -> Any:
             f"{name} must be a belief about one number, not a {type(belief).__name__}. Of a joint "
             "belief, pass one marginal()."
         )
+    return with_batch_axes(name, belief, batch_ndim)
+
+
+def with_batch_axes(name: str, belief: Any, batch_ndim: int) -> Any:
     if len(belief.batch_shape) != batch_ndim:
         wanted = "one batch axis" if batch_ndim else "no batch shape"
         raise ValueError(f"{name} must have {wanted}, but has batch shape {belief.batch_shape}.")

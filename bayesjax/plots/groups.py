@@ -11,15 +11,19 @@ from jax import Array
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
+from bayesjax._core.checks import PROBABILITY, checked_argument
+from bayesjax._core.devices import fetched
 from bayesjax.fitting.spaces import searchable
-from bayesjax.models import Model
+from bayesjax.models import HurdleModel, Model
 from bayesjax.models.base import flat_increment
-from bayesjax.plots.arguments import axes_for, label_list, scalar_belief
+from bayesjax.plots.arguments import axes_for, label_list, scalar_belief, with_batch_axes
 from bayesjax.statistics import Statistics
 from bayesjax.tables import PosteriorTable
+from bayesjax.tables.comparison import compared_draws
 from bayesjax.tables.display import label_texts
+from bayesjax.tables.pieces import in_pieces
 
-_SURFACE_POINTS, _MOST_POINTS = 40, 5000
+_SURFACE_POINTS, _MOST_POINTS, _DRAWS = 40, 5000, 4000
 
 
 def ranked_intervals(
@@ -33,26 +37,48 @@ def ranked_intervals(
     """The mean and central interval of the `top` highest means, of a batch or of a table.
 
     A negative `top` shows the lowest. A table gives its keys as labels, and its prior as a line.
+    A hurdle model is ranked by the mean of x, zeros included: by the median of its draws.
     """
     table = beliefs if isinstance(beliefs, PosteriorTable) else None
-    beliefs = scalar_belief("beliefs", beliefs if table is None else table.posterior, 1)
-    means, ax = np.asarray(beliefs.mean), axes_for(ax)
-    chosen = np.argsort(-means if top > 0 else means, stable=True)[: abs(top)]
+    beliefs = beliefs if table is None else table.posterior
+    if hurdle := isinstance(beliefs, HurdleModel):
+        mass = float(checked_argument("mass", mass, PROBABILITY))
+        levels = [0.5, (1 - mass) / 2, (1 + mass) / 2]
+        centres, *ends = _average_quantiles(with_batch_axes("beliefs", beliefs, 1), levels)
+    else:
+        beliefs = scalar_belief("beliefs", beliefs, 1)
+        centres = np.asarray(beliefs.mean)
+    chosen = np.argsort(-centres if top > 0 else centres, stable=True)[: abs(top)]
+    ends = [end[chosen] for end in ends] if hurdle else beliefs[chosen].interval(mass)
     if table is not None and labels is None:
         columns = (label_texts(column.used()) for column in table._ledger.keys.labels(chosen))
         texts = list(map(" ".join, zip(*columns, strict=True)))
     else:
-        texts = label_list(labels, len(means), chosen)
-    places = -np.arange(len(chosen))
-    ax.hlines(places, *beliefs[chosen].interval(mass), color="C0", linewidth=2, alpha=0.6)
-    ax.plot(means[chosen], places, "o", color="C0", markersize=4)
+        texts = label_list(labels, len(centres), chosen)
+    places, ax = -np.arange(len(chosen)), axes_for(ax)
+    ax.hlines(places, *ends, color="C0", linewidth=2, alpha=0.6)
+    ax.plot(centres[chosen], places, "o", color="C0", markersize=4)
     if table is not None:
-        ax.axvline(float(table.model.belief.mean), color="0.5", linestyle="--")
+        prior = table.model
+        line = _average_quantiles(prior.expand(1), [0.5]) if hurdle else prior.belief.mean
+        ax.axvline(line.item(), color="0.5", linestyle="--")
     ax.set_yticks(places, texts, parse_math=False)
-    ax.set_xlabel(
-        f"mean and {mass * 100:g}% interval" + "; dashed: prior mean" * (table is not None)
-    )
+    subject, centre = ("average, zeros included: ", "median") if hurdle else ("", "mean")
+    dashed = "" if table is None else f"; dashed: prior {centre}"
+    ax.set_xlabel(f"{subject}{centre} and {mass * 100:g}% interval{dashed}")
     return ax
+
+
+def _average_quantiles(model: HurdleModel, levels: list[float]) -> np.ndarray:
+    """Of the mean of x, with a row for each level. Its own mean is often infinite."""
+
+    def of_piece(piece: HurdleModel) -> np.ndarray:
+        draws = fetched(compared_draws(piece, jax.random.key(0), _DRAWS))
+        return np.quantile(draws, levels, -1, method="inverted_cdf").T
+
+    if not len(model):
+        return np.empty((len(levels), 0))
+    return in_pieces(of_piece, fetched(model.expand(model.batch_shape)), _DRAWS).T
 
 
 def shrinkage(

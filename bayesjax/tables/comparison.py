@@ -4,6 +4,7 @@ import itertools
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -109,7 +110,7 @@ def _exactly(belief: Any, question: Question) -> np.ndarray:
 
 def _by_draws(posterior: Model, key: Array, question: Question) -> np.ndarray:
     """`_exactly`, estimated from draws, with the averages of a hurdle."""
-    values = fetched(_draws(posterior, key, question.draws))
+    values = fetched(compared_draws(posterior, key, question.draws))
     merit = -values if question.minimize else values
     with np.errstate(all="ignore"):  # a vague belief's draws overflow
         top = merit.max(1, keepdims=True)
@@ -134,7 +135,7 @@ def _mean_shortfall(shortfalls: np.ndarray, typical: np.ndarray) -> np.ndarray:
 
 
 @jit_with(static=(2,))
-def _draws(model: Any, key: Array, count: int) -> Array:
+def compared_draws(model: Any, key: Array, count: int) -> Array:
     """Of the number that is compared, on a last axis."""
     sample = model.sample_mean if isinstance(model, HurdleModel) else model.belief.sample
-    return jax.tree.leaves(sample(key, count))[0].transpose(1, 2, 0)
+    return jnp.moveaxis(jax.tree.leaves(sample(key, count))[0], 0, -1)
