@@ -115,7 +115,7 @@ def test_a_bad_row_is_named_without_fetching_the_rest():
 @several_devices
 @pytest.mark.parametrize(
     ("name", "merges"),
-    [("bernoulli", 1), ("poisson with exposure", 1), ("normal", 2), ("regression", 2)],
+    [("bernoulli", 1), ("poisson with exposure", 1), ("normal", 2), ("regression", 3)],
 )
 @pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit], ids=str)
 def test_sharded_rows_meet_once_for_each_sweep(name, merges, axis_type):

@@ -83,6 +83,12 @@ def test_every_route_keeps_its_digits_far_from_zero(rows, groups, size):
         )
 
 
+def test_small_shards_far_from_zero_merge_with_every_digit():
+    near = np.round(np.random.default_rng(0).normal(size=(63, 2)) * 2**10) / 2**10
+    shards = CASES["vectors"].model.statistics(near + 1e12, groups=np.arange(63) // 3)
+    assert_trees_close(sum(shards).m2, 62 * np.cov(near.T), 4e-12)
+
+
 def test_a_strong_prior_gives_the_likelihood_at_its_mean():
     x = CASES["vectors"].rows(5)["x"]
     model = bj.MultivariateNormalModel(
@@ -259,13 +265,95 @@ def test_a_redundant_dummy_is_not_observed_through_rounding():
         )
 
 
-def test_noise_lost_to_rounding_is_never_taken_for_none():
+def ridge(features, x, penalty):
+    """The coefficients, the penalised sum of squares and the log determinant of the precision."""
+    with mp.workdps(150):
+        design, column = mp.matrix(features.tolist()), mp.matrix(x.tolist())
+        precision = design.T * design + penalty * mp.eye(design.cols)
+        loc = mp.lu_solve(precision, design.T * column)
+        squares = (column.T * (column - design * loc))[0]
+        return np.array(list(loc), float), float(squares), float(mp.log(mp.det(precision)))
+
+
+def test_noise_far_below_the_spread_of_x_is_measured():
     rng = np.random.default_rng(0)
     time = rng.uniform(0, 1e9, 1000)
-    posterior = vague_regression(2).condition(
-        rng.normal(time), features=np.c_[time * 0 + 1, time], axis=0
-    )
-    assert 1 < posterior.belief.mean.variance < 1e-12 * time.var()
+    features, x = np.c_[time * 0 + 1, time], rng.normal(time)
+    posterior = vague_regression(2).condition(x, features=features, axis=0)
+    assert 2 * posterior.belief.scale == pytest.approx(ridge(features, x, 1e-30)[1], rel=1e-7)
+
+
+def test_noise_lost_to_rounding_is_never_taken_for_none():
+    time = np.arange(1000.0)
+    features = np.c_[time * 0 + 1, time]
+    posterior = vague_regression(2).condition(2 * time, features=features, axis=0)
+    assert 1e-30 * time.var() < posterior.belief.mean.variance < 1e-24 * time.var()
+
+
+def powers(low, high, degree):
+    rng = np.random.default_rng(0)
+    share = rng.random(64)
+    features = np.vander(low + (high - low) * share, degree + 1, increasing=True)
+    return rng.normal(np.sin(6 * share), 0.1), features
+
+
+def in_many_groups(model, x, features, others):
+    """The rows are group 0, and also every group from 1 unless those are well conditioned."""
+    rest = np.tile(features, (2**14, 1))
+    rest = np.random.default_rng(0).normal(size=rest.shape) if others == "sound" else rest
+    return model.statistics(
+        np.tile(x, 2**14 + 1), features=np.r_[features, rest], groups=np.arange(2**20 + 64) // 64
+    )[0]
+
+
+COLLINEAR = {"years": (2000, 2020, 4), "an hour": (1.7e9, 1.7e9 + 3600, 2), "tenth": (-9, -3, 10)}
+ROUTES = {
+    "at once": lambda model, x, f: model.statistics(x, features=f, axis=0),
+    "traced": lambda model, x, f: jax.jit(
+        lambda x, f: model.statistics(x, features=f, groups=np.zeros(64, int), num_groups=2)[0]
+    )(x, f),
+    "single rows": lambda model, x, f: sum(model.statistics(x, features=f, axis=())),
+    "threes": lambda model, x, f: sum(model.statistics(x, features=f, groups=np.arange(64) // 3)),
+    "weighted": lambda model, x, f: model.statistics(x, features=f, weights=3, axis=0).scale(1 / 3),
+    "all groups": lambda model, x, f: in_many_groups(model, x, f, "alike"),
+    "one group": lambda model, x, f: in_many_groups(model, x, f, "sound"),
+}
+
+
+@pytest.mark.slow(but=["years-at once", "an hour-threes"])
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("design", COLLINEAR)
+def test_nearly_collinear_features_are_all_observed(design, route):
+    """The condition numbers of the centred, scaled designs are 1e7 to 3e9."""
+    x, features = powers(*COLLINEAR[design])
+    model = vague_regression(features.shape[1])
+    belief = model.update(ROUTES[route](model, x, features)).belief
+    found = belief.loc, 2 * belief.scale, 2 * np.log(np.diag(belief.root)).sum()
+    assert_trees_close(found, ridge(features, x, 1e-30), 2e-5)
+
+
+@pytest.mark.slow
+def test_the_gradient_in_the_noise_of_nearly_collinear_features():
+    x, features = powers(*COLLINEAR["years"])
+    prior = bj.MultivariateNormal(np.zeros(5), precision=1e-40)
+    statistics = bj.KnownNoiseRegressionModel(prior, 1.0).statistics(x, features=features, axis=0)
+    slope = jax.grad(lambda s: bj.KnownNoiseRegressionModel(prior, s).log_evidence(statistics))(0.5)
+    assert slope == pytest.approx(ridge(features, x, 0)[1] / 0.5**3 - (64 - 5) / 0.5, rel=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("groups", [3, 2100])
+def test_a_redundant_dummy_stays_unobserved_through_merges(groups):
+    rng, model = np.random.default_rng(0), vague_regression(4)
+
+    def some_rows():
+        label = rng.integers(0, 3, (6, groups))
+        features = np.dstack([np.ones_like(label), np.eye(3)[label]])
+        return model.statistics(rng.normal(label), features=features, axis=0)
+
+    statistics = sum(some_rows() for _ in range(300))
+    weights = np.asarray(statistics.factors).diagonal(0, 1, 2)
+    assert ((weights > 0) == [False, True, True, False, True]).all()
 
 
 @pytest.mark.slow

@@ -79,6 +79,25 @@ def test_version_1_opens_and_a_new_file_is_exact(name, path):
     assert_trees_close(old, value, 1e-6, 1e-12)
 
 
+def test_a_regression_of_version_2_opens_with_its_faint_directions():
+    old = bj.load(Path(saved.__file__).with_name("regression.v2.npz"))
+    assert_trees_close(old, saved.fresh("regression"), 1e-6, 1e-12)
+    assert (np.diag(old.factors)[1:] > 0).all()
+
+
+@pytest.mark.slow
+def test_a_table_of_regressions_of_version_1_carries_on():
+    old = bj.load(Path(saved.__file__).with_name("regressions.v1.npz"))
+    assert_trees_close(
+        *(
+            table.update(saved.LINES, x="y", features=["one", "t"]).posterior
+            for table in (old, saved.fresh("regressions"))
+        ),
+        1e-9,
+        1e-12,
+    )
+
+
 def test_every_built_in_model_is_in_the_version_1_files():
     public = {
         kind for kind in vars(bj).values() if isinstance(kind, type) and issubclass(kind, bj.Model)
@@ -96,7 +115,7 @@ def test_containers_and_scalars_are_exact(path):
     assert_identical(bj.load(path), value)
     assert os.listdir(path.parent) == ["state"]
     with np.load(path, allow_pickle=False) as archive:
-        assert json.loads(archive["header"].tobytes())["version"] == 1
+        assert json.loads(archive["header"].tobytes())["version"] == 2
 
 
 def test_a_time_keeps_its_zone(path):
@@ -145,8 +164,8 @@ def rewritten(path, header=lambda text: text, **arrays):
         (lambda p: rewritten(p, **{"0": np.ones(2)}), "checksum"),
         (lambda p: rewritten(p, lambda text: text.replace(b"Beta", b"Gamma")), "checksum"),
         (
-            lambda p: rewritten(p, lambda text: text.replace(b'"version": 1', b'"version": 2')),
-            "version 2.*Upgrade",
+            lambda p: rewritten(p, lambda text: text.replace(b'"version": 2', b'"version": 3')),
+            "version 3.*Upgrade",
         ),
         (lambda p: rewritten(p, **{"0": np.array([print])}), "allow_pickle"),
         (lambda p: zipfile.ZipFile(p, "w").close(), "not written by"),

@@ -58,9 +58,6 @@ class KnownNoiseModel(Model[Belief, Stats]):
     def _rows(self, stats: Any) -> Array:
         return stats.count if stats.rows is None else stats.rows
 
-    def _in_noise_units(self, stats: Any) -> Any:
-        return stats if self.scale is None else stats._scaled(1 / self.scale**2)
-
     def _log_noise_constant(self, stats: Any) -> Array:
         log_scales = 0.0 if stats.log_scale is None else stats.log_scale
         shared = 0.0 if self.scale is None else jnp.log(self.scale)

@@ -47,7 +47,7 @@ class MultivariateNormalMeanModel(VectorModel[MultivariateNormal]):
             matrices.gram(self.noise_root), [(0, 0)] * (self.noise_root.ndim - 2) + 2 * [(0, 1)]
         )
         products = jnp.einsum("...,...ij->...ij", stats.count, precision)
-        return Equations(
+        return Equations.of_products(
             stats.count,
             products,
             jnp.zeros_like(products[..., 0]),

@@ -9,8 +9,7 @@ from bayesjax._core.checks import REAL
 from bayesjax.families import MultivariateParameters, NormalInverseWishart
 from bayesjax.models.base import Belief, Model
 from bayesjax.outcomes import Elliptical
-from bayesjax.special import LOG_TWO_PI, map_batch, matrices
-from bayesjax.special.elimination import weighted_rows
+from bayesjax.special import LOG_TWO_PI, factors, matrices
 from bayesjax.special.random import normal
 from bayesjax.statistics import Comoments, Schema
 
@@ -50,9 +49,8 @@ class VectorModel(Model[Belief, MultivariateNormalStatistics]):
 
 def noise(key: Array, covariance: Array) -> Array:
     """Normal vectors about 0. A drawn covariance may be singular to rounding."""
-    rows, weights = map_batch(
-        weighted_rows, covariance.ndim - 2, covariance, cost=covariance.shape[-1] ** 2
-    )
+    found = factors.of_matrix(covariance)
+    rows, weights = factors.unit_rows(found), matrices.diagonal(found)
     return matrices.applied(
         rows.mT, jnp.sqrt(weights + (weights == 0)) * (weights != 0) * normal(key, weights.shape)
     )

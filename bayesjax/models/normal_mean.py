@@ -41,7 +41,7 @@ class NormalMeanModel(KnownNoiseModel[Normal, NormalMeanStatistics]):
         return _SCHEMAS[self.scale is not None]
 
     def increment(self, stats: NormalMeanStatistics) -> Moments:
-        return self._in_noise_units(stats)
+        return stats if self.scale is None else stats._scaled(1 / self.scale**2)
 
     def log_base(self, stats: NormalMeanStatistics) -> Array:
         return self._log_noise_constant(stats) - self.increment(stats).m2 / 2

@@ -21,14 +21,14 @@ from bayesjax.models.base import Model
 from bayesjax.models.known_noise import KnownNoiseModel, with_row_scales
 from bayesjax.special import LOG_TWO_PI
 from bayesjax.special.random import normal
-from bayesjax.statistics import Comoments, Schema
+from bayesjax.statistics import FactoredComoments, Schema
 
 
-class RegressionStatistics(Comoments):
+class RegressionStatistics(FactoredComoments):
     """The count, mean and M2 of the vectors (features, x)."""
 
 
-class KnownNoiseRegressionStatistics(Comoments):
+class KnownNoiseRegressionStatistics(FactoredComoments):
     """Those moments, as a `KnownNoiseModel` weighs them."""
 
     rows: Array | None = field(NON_NEGATIVE)
@@ -124,9 +124,8 @@ class KnownNoiseRegressionModel(
         return _known_noise_schemas(*self.belief.event_shape)[self.scale is not None]
 
     def increment(self, stats: KnownNoiseRegressionStatistics) -> Equations:
-        return Equations.of_regression(self._in_noise_units(stats))._replace(
-            count=self._rows(stats)
-        )
+        equations = Equations.of_regression(stats)._replace(count=self._rows(stats))
+        return equations if self.scale is None else equations.weighted(1 / self.scale**2)
 
     def log_base(self, stats: KnownNoiseRegressionStatistics) -> Array:
         return self._log_noise_constant(stats)

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
 
 from bayesjax._core.precision import full_products
 from bayesjax.special import steps
 from bayesjax.special.arithmetic import share
+from bayesjax.special.factors import faintest, summing_error
 from bayesjax.special.logarithm import log_growth, log_ratio
 from bayesjax.special.matrices import applied, inverse_of_root
 
@@ -44,47 +44,16 @@ def determinant_growth(matrix: Array, addition: Array, vector: Array, weight: Ar
             vector[1:] - steps.scaled(new_slope, vector[0]),
             whole[1:],
         )
-        resolved = (pivot > 0) & (pivot + gain > 32 * _rounding(gain) * whole[0])
+        resolved = (pivot > 0) & (pivot + gain > 32 * summing_error(gain) * whole[0])
         growth = jnp.where(resolved, log_growth(pivot, gain), jnp.nan)
         return rest, (log_ratio(pivot, 1.0), growth, vector[0] ** 2 * inverse)
 
     state = steps.loaded((matrix + matrix.mT) / 2, addition, vector)
-    state.append(_diagonal(state[1]))
+    state.append(steps.diagonal(state[1]))
     log_determinant, growth, distance = map(
         steps.summed, steps.eliminate(step, state, vector.shape[1])[1]
     )
     return Growth(log_determinant, growth + log_growth(1.0, weight * distance))
-
-
-def weighted_rows(matrix: Array, count: Array | None = None) -> tuple[Array, Array]:
-    """Triangular rows U and weights w with Uᵀ·diag(w)·U = matrix, which may be singular.
-
-    A direction that only rounding error supports gets weight 0. That error grows with the `count`
-    of the terms that were summed.
-    """
-    rows, weights = _weighted_rows(steps.loaded(matrix)[0], count)
-    return steps.stored(rows), steps.stored(weights)
-
-
-def _weighted_rows(matrix: Any, count: Array | None) -> tuple[Any, Any]:
-    rounding = _rounding(matrix[0, 0], count)
-
-    def step(rest: Any, whole: Any) -> Any:
-        empty = rest[0, 0] <= rounding * whole[0]
-        row = steps.scaled(rest[0], jnp.where(empty, 0.0, 1.0) / jnp.where(empty, 1.0, rest[0, 0]))
-        remainder = rest[1:, 1:] - steps.outer(row[1:], rest[0, 1:])
-        return (remainder, whole[1:]), (row, jnp.where(empty, 0.0, rest[0, 0]))
-
-    _, (rows, weights) = steps.eliminate(step, (matrix, _diagonal(matrix)), len(matrix))
-    return steps.triangle(rows), weights
-
-
-def _rounding(values: Array, count: Array | None = None) -> Any:
-    return float(jnp.finfo(values.dtype).eps) * (8 if count is None else jnp.clip(count, 8, 4096))
-
-
-def _diagonal(matrix: Any) -> Any:
-    return matrix[np.diag_indices(len(matrix))]
 
 
 class Solution(NamedTuple):
@@ -102,21 +71,20 @@ class Solution(NamedTuple):
 
 
 def least_squares(
-    root: Array, products: Array, row: Array, weight: Array, shift: Array, count: Array
+    root: Array, factors: Array, rest: Array, row: Array, weight: Array, shift: Array, count: Array
 ) -> Solution:
-    """Minimises ‖root · x‖² + z · products · z + weight · (row · z)², where z = (shift + x, −1).
+    """Minimises ‖root · x‖² + z · P · z + weight · (row · z)², where z = (shift + x, −1).
 
+    P is a sum of `count` products, given as the `factors` and the `rest` of `factors.following`.
     The three terms meet only through Householder reflections, which lose half as many digits as
-    adding their matrices would. `count` is as for `weighted_rows`.
+    adding their matrices would.
     """
-    solution = _least_squares(root, products, row, weight, shift, count)
-    return _with_dropped_tangent(solution, products, count, shift)
+    solution = _least_squares(root, factors, row, weight, shift, count)
+    return _with_dropped_tangent(solution, rest, shift)
 
 
 @jax.custom_jvp
-def _with_dropped_tangent(
-    solution: Solution, products: Array, count: Array, shift: Array
-) -> Solution:
+def _with_dropped_tangent(solution: Solution, rest: Array, shift: Array) -> Solution:
     """A direction of weight 0 has no row, yet the solution moves as soon as it gains one."""
     return solution
 
@@ -124,18 +92,12 @@ def _with_dropped_tangent(
 @functools.partial(_with_dropped_tangent.defjvp, symbolic_zeros=True)
 @full_products()
 def _(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Solution, Solution]:
-    (_, products, count, shift), solution = primals, _with_dropped_tangent(*primals)
+    shift, dropped, solution = primals[2], tangents[1], _with_dropped_tangent(*primals)
     change = jax.tree.map(
         lambda t, x: jnp.zeros_like(x) if isinstance(t, SymbolicZero) else t, tangents[0], solution
     )
-    if isinstance(tangents[1], SymbolicZero):
+    if isinstance(dropped, SymbolicZero):
         return solution, change
-
-    def kept(products: Array) -> Array:
-        rows, weights = weighted_rows(products, count)
-        return rows.mT @ (weights[..., None] * rows)
-
-    dropped = tangents[1] - jax.jvp(kept, (products,), (tangents[1],))[1]
     z = jnp.pad(shift + solution.x, [(0, 0), (0, 1)], constant_values=-1)
     pull, spread = applied(dropped, z), inverse_of_root(solution.root)
     white = spread.mT @ dropped[:, :-1, :-1] @ spread
@@ -149,17 +111,16 @@ def _(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Solution, So
 
 
 def _least_squares(
-    root: Array, products: Array, row: Array, weight: Array, shift: Array, count: Array
+    root: Array, factors: Array, row: Array, weight: Array, shift: Array, count: Array
 ) -> Solution:
     size = shift.shape[1]
     top = jnp.pad(root, [(0, 0), (0, 0), (0, 1)])
-    top, products, row, last_weight, shift = steps.loaded(
-        top, products, row, weight[:, None], shift
-    )
-    rows, weights = _weighted_rows(products, count)
+    top, factors, row, last_weight, shift = steps.loaded(top, factors, row, weight[:, None], shift)
+    rows, weights = steps.unpacked(factors)
     # A residual lost to rounding is not 0. It is taken as the most that rounding could hide.
     hidden = (weights[-1] == 0) & (count > size)
-    unexplained = hidden * lax.stop_gradient(_rounding(weight, count) * products[-1, -1])
+    spread = steps.summed(steps.product(steps.product(weights, rows[:, -1]), rows[:, -1]))
+    unexplained = hidden * lax.stop_gradient(faintest(spread))
     rows, weights = steps.joined(rows, row[None], 0), steps.joined(weights, last_weight, 0)
     response = rows[:, -1] - steps.summed(steps.product(rows[:, :-1], shift[None]).swapaxes(0, 1))
 

@@ -72,6 +72,18 @@ def stored(array: Any) -> Array:
     return jnp.stack(jnp.broadcast_arrays(*array.flat), -1).reshape(-1, *array.shape)
 
 
+def unpacked(factors: Any) -> tuple[Any, Any]:
+    """A unit triangular matrix with the entries above the diagonal, and the diagonal."""
+    above, unit = np.tri(len(factors), k=-1, dtype=bool).T, np.eye(len(factors))
+    if _by_entry(factors):
+        return np.where(above, factors, unit.astype(object)), diagonal(factors)
+    return jnp.where(above[..., None], factors, unit[..., None]), diagonal(factors)
+
+
+def diagonal(matrix: Any) -> Any:
+    return matrix[np.diag_indices(len(matrix))]
+
+
 def _stacked_entries(parts: tuple[Any, ...]) -> np.ndarray:
     table = np.full((len(parts), *(parts[0].shape if _by_entry(parts[0]) else ())), 0.0, object)
     for number, part in enumerate(parts):

@@ -3,6 +3,7 @@
 from bayesjax.statistics.base import Statistics, derived_statistics
 from bayesjax.statistics.collect import collect
 from bayesjax.statistics.comoments import Comoments
+from bayesjax.statistics.factored import FactoredComoments
 from bayesjax.statistics.moments import Moments
 from bayesjax.statistics.nodes import Nodes
 from bayesjax.statistics.processes import sum_over_processes
@@ -13,6 +14,7 @@ from bayesjax.statistics.terms import OneHot
 
 __all__ = [
     "Comoments",
+    "FactoredComoments",
     "Moments",
     "Nodes",
     "OneHot",

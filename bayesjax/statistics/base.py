@@ -23,10 +23,14 @@ class Sweep(NamedTuple):
         summands: `(terms, centre)` to the named values to be summed in each group, where `terms`
             come from a `Schema` and `centre` is that of the previous sweep, for each row.
         finish: `(statistics type, sums, previous statistics)` to the statistics so far.
+        about: what the rows need of the previous statistics, for each group.
+        localised: `(terms, that, a function from groups to rows)` to the arguments of `summands`.
     """
 
     summands: Callable[[dict[str, Any], Any], dict[str, Any]]
     finish: Callable[[Any, dict[str, Array], Any], Any]
+    about: Callable[[Any], Any] = lambda previous: getattr(previous, "centre", None)
+    localised: Callable[..., Any] = lambda terms, centre, by_row: (terms, by_row(centre))
 
 
 class Statistics(Batched):

@@ -93,11 +93,12 @@ class Block:
         """What each row adds to a mean, as a constant."""
         return lax.stop_gradient(self.schema.terms(**self._data)["value"]).astype(float_type())
 
-    def summands(self, sweep: Sweep, centre: Array | None) -> dict[str, Any]:
+    def summands(self, sweep: Sweep, centre: Any) -> dict[str, Any]:
         """The weighted values that each row adds in this sweep."""
         terms = self.schema.terms(**self._data) | self.base_terms
         if centre is not None:
-            centre = self._by_row(centre, self.schema.statistics.fields["centre"].event_ndim)
+            event_ndim = self.schema.statistics.fields["centre"].event_ndim
+            terms, centre = sweep.localised(terms, centre, lambda x: self._by_row(x, event_ndim))
         summands = sweep.summands(terms, centre)
         return {name: self._summand(name, term) for name, term in summands.items()}
 

@@ -19,11 +19,13 @@ from bayesjax._core.devices import is_set, mesh_of, on_each_device, splitting_me
 from bayesjax._core.kernels import jit_with
 from bayesjax._core.precision import float_type
 from bayesjax.special import map_evenly
+from bayesjax.statistics.base import Sweep
 from bayesjax.statistics.block import Block
 from bayesjax.statistics.chunks import cpu_block_rows, row_width
+from bayesjax.statistics.factored import FactoredComoments
 from bayesjax.statistics.moments import Moments
 from bayesjax.statistics.pieces import padded
-from bayesjax.statistics.rows import Plan, Rows, stacked
+from bayesjax.statistics.rows import Plan, Rows, counts_rows, stacked
 from bayesjax.statistics.running import Kernel, sums_at_once, sums_by_blocks
 from bayesjax.statistics.stream import BadRowError, stream
 from bayesjax.statistics.window import Window
@@ -160,7 +162,7 @@ def _swept(
     """The statistics, and where rows were bad. Each sweep is merged over the mesh's `axes`."""
     block, kind = Block(plan, arrays, None if count is None else (0, count)), plan.schema.statistics
     statistics: Any = None
-    sweeps, size = kind.sweeps, cpu_block_rows(arrays) if plan.num_groups else None
+    sweeps = kind.sweeps
     if not plan.pooled and issubclass(kind, Moments):
         # A row on its own is its own mean, so one sweep about it is exact.
         sweeps, statistics = (kind.single_sweep,), kind.unchecked(centre=block.values)
@@ -168,17 +170,45 @@ def _swept(
         weights = _off_zero(arrays["weights"].astype(float), block.in_weightless_groups(axes))
         block = Block(plan, arrays := arrays | {"weights": weights})
     for sweep in sweeps:
-        centre = getattr(statistics, "centre", None)
-        if size and _WORTH_BLOCKS * size <= len(arrays["x"]) < 2**31 and not mesh_of(arrays):
-            sums, clean = sums_by_blocks(Kernel(plan, sweep, size), arrays, centre)
-        else:
-            sums, clean = sums_at_once(block, sweep, centre), block.is_clean
+        sums, clean = _sums(plan, sweep, block, arrays, statistics)
         if sweep is sweeps[0]:
             bad = _faults(plan, block, arrays, clean)
         if axes:
             sums, bad = _merged(sums, bad, kind.maxima, axes)
         statistics = sweep.finish(kind, sums, statistics)
+    if issubclass(kind, FactoredComoments):
+        factors = _factors(plan, count, axes, *lax.stop_gradient((arrays, statistics)))
+        statistics = statistics._replace(factors=factors)
     return statistics.spoiled(bad) if plan.traced else statistics, bad
+
+
+def _sums(plan: Plan, sweep: Sweep, block: Block, arrays: dict[str, Any], previous: Any) -> Any:
+    """This device's sums, and whether its rows were clean."""
+    size, about = cpu_block_rows(arrays) if plan.num_groups else None, sweep.about(previous)
+    if size and _WORTH_BLOCKS * size <= len(arrays["x"]) < 2**31 and not mesh_of(arrays):
+        return sums_by_blocks(Kernel(plan, sweep, size), arrays, about)
+    return sums_at_once(block, sweep, about), block.is_clean
+
+
+def _factors(
+    plan: Plan, count: Array | None, axes: tuple[str, ...], arrays: dict[str, Any], moments: Any
+) -> Array:
+    """The rows are swept once more only if some group's are nearly collinear."""
+    if not plan.pooled:
+        return moments.m2  # a single row's is diagonal
+    rough, weak = moments.factorised(counts_rows(arrays))
+
+    def sharpened() -> Array:
+        sweep, block = (
+            rough.residual_sweep,
+            Block(plan, arrays, None if count is None else (0, count)),
+        )
+        sums = _sums(plan, sweep, block, arrays, rough)[0]
+        sums = _merged(sums, weak, (), axes)[0] if axes else sums
+        sharp = sweep.finish(type(rough), sums, rough).factors
+        return jnp.where(weak[..., None, None], sharp, rough.factors)
+
+    return lax.cond(weak.any(), sharpened, lambda: rough.factors)
 
 
 def _may_need_a_trifle(plan: Plan, arrays: dict[str, Any]) -> bool:

@@ -13,7 +13,7 @@ from bayesjax.statistics.moments import LOCATING, Moments, first_estimate, refin
 from bayesjax.statistics.terms import Products
 
 
-def _summands(terms: dict[str, Any], centre: Array) -> dict[str, Any]:
+def products_about(terms: dict[str, Any], centre: Array) -> dict[str, Any]:
     """The products of (1, deviation) hold the count and both moments, in one table."""
     deviation = terms["value"] - centre
     padding = [(0, 0)] * (deviation.ndim - 1) + [(1, 0)]
@@ -22,7 +22,7 @@ def _summands(terms: dict[str, Any], centre: Array) -> dict[str, Any]:
     return others | {"products": products}
 
 
-def _as_moments(sums: dict[str, Array]) -> dict[str, Array]:
+def as_moments(sums: dict[str, Array]) -> dict[str, Array]:
     products = sums["products"]
     places = Products.positions(products.shape[-1])
     return sums | {
@@ -41,10 +41,10 @@ class Comoments(Moments):
 
     sweeps = (
         LOCATING,
-        Sweep(_summands, lambda cls, sums, rough: refine(cls, _as_moments(sums), rough)),
+        Sweep(products_about, lambda cls, sums, rough: refine(cls, as_moments(sums), rough)),
     )
     single_sweep = Sweep(
-        _summands, lambda cls, sums, guess: first_estimate(cls, _as_moments(sums), guess)
+        products_about, lambda cls, sums, guess: first_estimate(cls, as_moments(sums), guess)
     )
 
     product = staticmethod(matrices.outer)

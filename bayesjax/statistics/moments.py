@@ -9,7 +9,7 @@ from jax import Array, lax
 from bayesjax._core.checks import NON_NEGATIVE, pad_axes, spoil
 from bayesjax._core.precision import float_type
 from bayesjax._core.pytree import field
-from bayesjax.special import share
+from bayesjax.special import fenced, share
 from bayesjax.statistics.base import Statistics, Sweep
 
 
@@ -35,7 +35,8 @@ def _locating_summands(terms: dict[str, Any], _: None) -> dict[str, Any]:
 
 def _located(cls: type["Moments"], sums: dict[str, Array], _: None) -> "Moments":
     total = sums["centre"]
-    centre = lax.stop_gradient(share(total, pad_axes(sums["count"], total.ndim)))
+    # Unfenced, XLA may fuse the quotient into a later difference, and so skip its rounding.
+    centre = fenced(lax.stop_gradient(share(total, pad_axes(sums["count"], total.ndim))))
     return cls.unchecked(**sums | {"centre": centre})
 
 
@@ -133,6 +134,10 @@ class Moments(Statistics):
         """mean − loc, without rounding the mean first; finite for an empty group."""
         return (self.centre - loc) + self.offset
 
+    def gap_to(self, other: "Moments") -> Array:
+        """The other's mean less this one."""
+        return other.distance_from(self.centre) - self.offset
+
     def pooled_with(self, count: Array, loc: Array) -> tuple[Array, Array]:
         """The mean and M2 after adding `count` values that all equal `loc`."""
         zero = jnp.zeros_like(loc)
@@ -153,7 +158,7 @@ class Moments(Statistics):
 
 def _pool(left: Moments, right: Moments) -> tuple[Array, Array, Array]:
     """The joint centre, offset and M2. The heavier side leads, or the lighter could swamp it."""
-    gap = right.distance_from(left.centre) - left.offset
+    gap = left.gap_to(right)
     own, other = (pad_axes(side.count, gap.ndim) for side in (left, right))
     to_right, to_left = gap * share(other, own + other), -gap * share(own, own + other)
     return (

@@ -35,6 +35,11 @@ MASK_REMEDY = "To leave rows out, such as missing ones, pass mask= (True keeps a
 _VECTOR_REMEDY = f"A row with only some of its values cannot be used. {MASK_REMEDY}"
 
 
+def counts_rows(columns: dict[str, Any]) -> bool:
+    """Whether a group's count is its number of rows, as it is unless some column weighs them."""
+    return columns.keys() <= {"x", "features", "groups", "mask"}
+
+
 class Plan(NamedTuple):
     """The static half of a reduction: what a kernel is compiled for.
 

@@ -39,7 +39,7 @@ def empty_tables(kernel: Kernel, dtype: Any, chunk: Chunk, centre: Any) -> Table
 
 def add_chunk(kernel: Kernel, tables: Tables, chunk: Chunk, centre: Any) -> tuple[Tables, Array]:
     """The tables after the chunk's real rows, and in a first sweep whether all were clean."""
-    plan, sweep, size, run = kernel
+    (plan, sweep, size, run), kind = kernel, kernel.plan.schema.statistics
 
     def add_block(index: Array, carry: tuple[Tables, Array]) -> tuple[Tables, Array]:
         (tables, clean), first = carry, chunk.first + index * size
@@ -47,7 +47,7 @@ def add_chunk(kernel: Kernel, tables: Tables, chunk: Chunk, centre: Any) -> tupl
         start = jnp.minimum(first, chunk.length - size)
         block = Block(plan, chunk.read(start, size), (first - start, chunk.stop - start), run)
         summands = _packed(block, sweep, centre)
-        if sweep not in plan.schema.statistics.sweeps[1:]:
+        if sweep in (kind.sweeps[0], getattr(kind, "single_sweep", None)):
             clean &= block.is_clean
         return {k: block.add(table, summands[k]) for k, table in tables.items()}, clean
 
@@ -90,7 +90,7 @@ def sums_by_blocks(kernel: Kernel, columns: dict[str, Array], centre: Any) -> tu
     return summed(columns, centre)
 
 
-def _packed(block: Block, sweep: Sweep, centre: Array | None) -> dict[tuple[str, ...], Any]:
+def _packed(block: Block, sweep: Sweep, centre: Any) -> dict[tuple[str, ...], Any]:
     summands = block.summands(sweep, centre)
     # Stacking the logarithms of log ν would stop them from vectorising.
     cheap = {name: term for name, term in summands.items() if name not in block.base_terms}

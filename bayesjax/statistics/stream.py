@@ -19,9 +19,10 @@ from bayesjax._core.threads import in_threads
 from bayesjax.statistics import running
 from bayesjax.statistics.chunks import Chunks
 from bayesjax.statistics.comoments import Comoments
+from bayesjax.statistics.factored import FactoredComoments
 from bayesjax.statistics.moments import Moments
 from bayesjax.statistics.pieces import roomy_places
-from bayesjax.statistics.rows import Plan
+from bayesjax.statistics.rows import Plan, counts_rows
 from bayesjax.statistics.running import Kernel, Tables
 from bayesjax.statistics.runs import runs_of
 
@@ -64,30 +65,44 @@ def stream(plan: Plan, columns: dict[str, np.ndarray], then: Any, model: Any) ->
 
 def _moments(kernel: Kernel, chunks: Chunks, guess: Moments) -> Moments:
     """A sweep about the guess, then others about each group's own mean where digits were lost."""
-    plan, columns, groups = kernel.plan, chunks.columns, kernel.plan.num_groups or 0
-    # Under weights, a group's count says nothing of how many rows it has.
-    rows = None if columns.keys() <= {"x", "features", "groups", "mask"} else chunks.rows
-
-    def swept(kernel: Kernel, chunks: Chunks, rough: Moments) -> tuple[Moments, np.ndarray]:
-        moments, lost = _finish_moments(kernel, _sweep(kernel, chunks, rough.centre), rough, rows)
-        return moments, np.flatnonzero(fetched(lost))
-
-    moments, doubtful = swept(kernel, chunks, guess)
-    kernel = kernel._replace(sweep=guess.sweeps[-1])
+    rows = None if counts_rows(chunks.columns) else chunks.rows
+    moments, doubtful = _swept(kernel, chunks, guess, rows)
     for _ in range(_MAX_REFINEMENTS):
-        if not len(doubtful):
-            break
-        if groups < _WORTH_SELECTING or len(doubtful) > 0.75 * groups or not columns["groups"].ndim:
-            moments, doubtful = swept(kernel, chunks, moments)
-            continue
-        places = roomy_places(kernel, doubtful, groups)
-        part, left = swept(
-            kernel._replace(plan=plan._replace(num_groups=len(places))),
-            chunks.among(doubtful, groups),
-            gathered(moments, places),
-        )
-        moments, doubtful = scattered(moments, places, part), doubtful[left[left < len(doubtful)]]
-    return moments
+        again = kernel._replace(sweep=guess.sweeps[-1])
+        moments, doubtful = _swept_again(again, chunks, moments, doubtful, rows)
+    if not isinstance(moments, FactoredComoments):
+        return moments
+    again, (moments, weak) = (
+        kernel._replace(sweep=moments.residual_sweep),
+        _factorised(moments, rows),
+    )
+    return _swept_again(again, chunks, moments, np.flatnonzero(fetched(weak)), rows)[0]
+
+
+def _swept(kernel: Kernel, chunks: Chunks, rough: Moments, rows: int | None) -> Any:
+    """The moments, and the groups that lost digits."""
+    lanes = _sweep(kernel, chunks, kernel.sweep.about(rough))
+    moments, lost = _finish_moments(kernel, lanes, rough, rows)
+    return moments, np.flatnonzero(fetched(lost))
+
+
+def _swept_again(
+    kernel: Kernel, chunks: Chunks, moments: Moments, doubtful: np.ndarray, rows: int | None
+) -> Any:
+    """`_swept`, over the rows of the `doubtful` groups alone if that pays."""
+    plan, groups = kernel.plan, kernel.plan.num_groups or 0
+    if not len(doubtful):
+        return moments, doubtful
+    if (
+        groups < _WORTH_SELECTING
+        or len(doubtful) > 0.75 * groups
+        or not chunks.columns["groups"].ndim
+    ):
+        return _swept(kernel, chunks, moments, rows)
+    places = roomy_places(kernel, doubtful, groups)
+    fewer = kernel._replace(plan=plan._replace(num_groups=len(places)))
+    part, left = _swept(fewer, chunks.among(doubtful, groups), gathered(moments, places), rows)
+    return scattered(moments, places, part), doubtful[left[left < len(doubtful)]]
 
 
 def _glance(plan: Plan, columns: dict[str, np.ndarray]) -> np.ndarray:
@@ -165,3 +180,9 @@ def _finish_moments(
     moments = _merged(kernel, lanes, rough)
     lost = moments.lost_digits(rough.centre, moments.count if rows is None else rows)
     return moments, lost.any(tuple(range(1, lost.ndim)))
+
+
+@jit_with(donated=(0,))
+def _factorised(moments: FactoredComoments, rows: int | None) -> tuple[Moments, Array]:
+    moments, weak = moments.factorised(counts_rows=rows is None)
+    return moments, weak.any(tuple(range(1, weak.ndim)))

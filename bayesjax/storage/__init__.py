@@ -33,9 +33,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     Raises:
         ValueError: for a file that is truncated, altered, not ours, or from a newer release.
     """
-    description, arrays = read_archive(path)
+    description, arrays, version = read_archive(path)
     try:
-        return Reader(arrays).decoded(description)
+        return Reader(arrays, version).decoded(description)
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError) as error:
         raise ValueError(
             f"{path} does not describe a value that can be loaded: {error!r}."

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesjax._core.files import replacing
 
-FORMAT, VERSION = "bayesjax", 1
+FORMAT, VERSION = "bayesjax", 2
 
 _DAMAGE = (zipfile.BadZipFile, EOFError, KeyError, MemoryError, OSError, RuntimeError, ValueError)
 _DAMAGE_TO_AN_ARRAY = (OverflowError, SyntaxError, TypeError, tokenize.TokenError)
@@ -26,8 +26,8 @@ def write_archive(path: str | os.PathLike[str], description: Any, arrays: list[n
         _add_member(archive, "header", np.frombuffer(json.dumps(header).encode(), np.uint8))
 
 
-def read_archive(path: str | os.PathLike[str]) -> tuple[Any, list[np.ndarray]]:
-    """The description and the arrays, once their version and checksum have passed."""
+def read_archive(path: str | os.PathLike[str]) -> tuple[Any, list[np.ndarray], int]:
+    """The description, the arrays and the version, once that and the checksum have passed."""
     with open(path, "rb") as file:
         try:
             archive = zipfile.ZipFile(file)
@@ -48,7 +48,7 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[Any, list[np.ndarray]]:
             f"{path} has format version {header['version']}, but this release reads up to version "
             f"{VERSION}. Upgrade bayesjax to open it."
         )
-    return header["value"], arrays
+    return header["value"], arrays, header["version"]
 
 
 def _add_member(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:

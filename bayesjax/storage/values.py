@@ -12,6 +12,7 @@ from bayesjax._core.arrays import is_traced
 from bayesjax._core.devices import fetched
 from bayesjax._core.precision import float_type
 from bayesjax.storage.classes import BATCHED, class_name, named_class
+from bayesjax.storage.migrations import upgraded
 from bayesjax.storage.records import RECORDS
 from bayesjax.storage.scalars import CODECS
 
@@ -64,8 +65,8 @@ class Writer:
 class Reader:
     """Rebuilds values from their descriptions."""
 
-    def __init__(self, arrays: list[np.ndarray]) -> None:
-        self._arrays = arrays
+    def __init__(self, arrays: list[np.ndarray], version: int) -> None:
+        self._arrays, self._version = arrays, version
 
     def decoded(self, description: Any) -> Any:
         if type(description) in _PLAIN:
@@ -75,7 +76,7 @@ class Reader:
             array = self._arrays[parts[0]]
             return _on_device(array) if tag == "jax" else array if tag == "numpy" else array[()]
         if tag in ("batched", "named"):
-            return _instance(tag, parts[0], self.decoded(parts[1]))
+            return _instance(tag, parts[0], self.decoded(parts[1]), self._version)
         values = parts if set(map(type, parts)) <= _PLAIN else list(map(self.decoded, parts))
         if tag == "dict":
             return dict(zip(values[: len(values) // 2], values[len(values) // 2 :], strict=True))
@@ -95,8 +96,9 @@ def _on_device(array: np.ndarray) -> jax.Array:
     return jax.device_put(array)
 
 
-def _instance(tag: str, name: Any, values: dict[str, Any]) -> Any:
+def _instance(tag: str, name: Any, values: dict[str, Any], version: int) -> Any:
     kind = named_class(name, BATCHED if tag == "batched" else (tuple,))
+    values = upgraded(kind, values, version)
     fields = tuple(kind.fields if tag == "batched" else kind._fields)
     if set(values) != set(fields):
         raise ValueError(

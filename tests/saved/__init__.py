@@ -1,4 +1,4 @@
-"""The values in the version-1 files beside this one, which every later release must open.
+"""The values in the files beside this one, which every later release must open.
 
 Those files are never written again. A new format version gets files of its own.
 """
@@ -21,6 +21,7 @@ ROWS = {
     "y": [1.0, 2.5, None, 4.0],
 }
 DAYS = {"rain": ["no", "yes", "yes"], "wet": [0, 1, 0], "heat": [20.0, 15.0, 14.0]}
+LINES = {"k": list("aaaab"), "one": [1] * 5, "t": [0, 1, 2, 4, 3], "y": [0.5, 1.0, 2.5, 4.0, 2.0]}
 
 
 def fresh(name):
@@ -31,6 +32,13 @@ def fresh(name):
         return {key: case.model for key, case in CASES.items()}
     if name == "statistics":
         return {key: case.model.statistics(**case.rows(5), axis=0) for key, case in CASES.items()}
+    if name == "regressions":
+        table = bj.PosteriorTable(CASES["regression"].model, by="k")
+        return table.update(LINES, x="y", features=["one", "t"])
+    if name == "regression":
+        model = bj.RegressionModel(bj.MultivariateNormalInverseGamma(np.zeros(5), 1.0, 1.0, 1.0))
+        years = np.arange(2000.0, 2020.0)
+        return model.statistics(years % 7, features=np.vander(years, 5, increasing=True), axis=0)
     if name == "fit":
         model = bj.BinomialModel(bj.Beta(1.0, 1.0))
         stats = model.statistics([1, 9, 4, 0, 12, 3], trials=20, axis=())

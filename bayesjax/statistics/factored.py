@@ -1,0 +1,86 @@
+"""Moments of vectors whose entries may be nearly collinear, as the rows of a regression are."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bayesjax._core.checks import FINITE
+from bayesjax._core.precision import full_products
+from bayesjax._core.pytree import field
+from bayesjax.special import factors, share
+from bayesjax.special.matrices import diagonal, outer
+from bayesjax.statistics.base import Sweep
+from bayesjax.statistics.comoments import Comoments, as_moments, products_about
+
+
+def _residuals(terms: dict[str, Any], rough: Any, by_row: Callable[[Array], Array]) -> Any:
+    """Takes from each entry of a row what its earlier entries explain, going by the rough factors.
+
+    A row's own `m2` lies in its last entry, so this leaves it as it is.
+    """
+    centre, rows = rough
+    deviation = terms["value"] - by_row(centre)
+    place = lax.broadcasted_iota(jnp.int32, deviation.shape, deviation.ndim - 1)
+
+    def step(entry: Array, rest: Array) -> Array:
+        explained = rest[..., entry, None] * by_row(rows[..., entry, :])
+        return rest - jnp.where(place > entry, explained, 0.0)
+
+    residuals = lax.fori_loop(0, centre.shape[-1] - 1, step, deviation)
+    return {name: terms[name] for name in ("count", "m2") if name in terms} | {
+        "value": residuals
+    }, 0
+
+
+@full_products()
+def _sharpened(_: type, sums: dict[str, Array], rough: "FactoredComoments") -> "FactoredComoments":
+    sums = as_moments(sums)
+    m2 = sums["square"] - outer(
+        share(sums["deviation"], sums["count"][..., None]), sums["deviation"]
+    )
+    own = factors.of_matrix(m2, rough.count, factors.faintest(diagonal(rough.m2)))
+    rows = factors.unit_rows(own) @ factors.unit_rows(rough.factors)
+    rows = jnp.where(diagonal(own)[..., None] == 0, 0.0, rows)
+    return rough._replace(factors=factors.packed(rows, diagonal(own)))
+
+
+class FactoredComoments(Comoments):
+    """`Comoments` that keep the directions of little spread, which rounding takes from `m2`.
+
+    Attributes:
+        factors: `m2` as Uᵀ·D·U, with the diagonal D on the diagonal and the unit triangular U above
+            it. They are constants: derivatives pass through `m2`.
+    """
+
+    factors: Array = field(FINITE, event_ndim=2)
+
+    residual_sweep = Sweep(
+        products_about, _sharpened, lambda rough: (rough.centre, rough.factors), _residuals
+    )
+    """Products of residuals, which are not collinear, give the factors their lost digits."""
+
+    def factorised(self, counts_rows: bool) -> tuple[Self, Array]:
+        """With the factors of `m2`, and where they need the `residual_sweep`.
+
+        If `count` is the number of rows, it bounds the rank, and so explains some zeros of D.
+        """
+        count, m2 = lax.stop_gradient((self.count, self.m2))
+        rough = factors.of_matrix(m2, count)
+        weak = diagonal(rough) < float(jnp.finfo(m2.dtype).eps) ** 0.375 * diagonal(m2)
+        sound = ~weak & (diagonal(rough) > 0)
+        past_rank = counts_rows & (sound.cumsum(-1) - sound >= count[..., None] - 1)
+        rough = jnp.where(past_rank[..., None], 0.0, rough)
+        return self._replace(factors=rough), (weak & ~past_rank).any(-1)
+
+    def _merged(self, other: Self) -> Self:
+        merged = super()._merged(other)
+        weight = self.count * share(other.count, merged.count)
+        floor = factors.faintest(diagonal(merged.m2))
+        parts = self.factors, other.factors, self.gap_to(other), weight, floor
+        return merged._replace(factors=factors.of_sum(*lax.stop_gradient(parts)))
+
+    def _scaled(self, factor: Array) -> Self:
+        scaled = factors.scaled(self.factors, lax.stop_gradient(factor))
+        return super()._scaled(factor)._replace(factors=scaled)
