@@ -297,13 +297,19 @@ def powers(low, high, degree):
     return rng.normal(np.sin(6 * share), 0.1), features
 
 
-def in_many_groups(model, x, features, others):
+def in_many_groups(statistics, x, features, others):
     """The rows are group 0, and also every group from 1 unless those are well conditioned."""
     rest = np.tile(features, (2**14, 1))
     rest = np.random.default_rng(0).normal(size=rest.shape) if others == "sound" else rest
-    return model.statistics(
-        np.tile(x, 2**14 + 1), features=np.r_[features, rest], groups=np.arange(2**20 + 64) // 64
-    )[0]
+    ids, count = np.arange(2**20 + 64) // 64, 2**14 + 1
+    found = statistics(
+        np.tile(x, count), features=np.r_[features, rest], groups=ids, num_groups=count
+    )
+    return found[0 if others == "sound" else -1]
+
+
+def traced(model):
+    return jax.jit(model.statistics, static_argnames="num_groups")
 
 
 COLLINEAR = {"years": (2000, 2020, 4), "an hour": (1.7e9, 1.7e9 + 3600, 2), "tenth": (-9, -3, 10)}
@@ -315,14 +321,19 @@ ROUTES = {
     "single rows": lambda model, x, f: sum(model.statistics(x, features=f, axis=())),
     "threes": lambda model, x, f: sum(model.statistics(x, features=f, groups=np.arange(64) // 3)),
     "weighted": lambda model, x, f: model.statistics(x, features=f, weights=3, axis=0).scale(1 / 3),
-    "all groups": lambda model, x, f: in_many_groups(model, x, f, "alike"),
-    "one group": lambda model, x, f: in_many_groups(model, x, f, "sound"),
+    "all groups": lambda model, x, f: in_many_groups(model.statistics, x, f, "alike"),
+    "one group": lambda model, x, f: in_many_groups(model.statistics, x, f, "sound"),
+    "all, traced": lambda model, x, f: in_many_groups(traced(model), x, f, "alike"),
+    "one, traced": lambda model, x, f: in_many_groups(traced(model), x, f, "sound"),
 }
 
 
 @pytest.mark.slow(but=["years-at once", "an hour-threes"])
-@pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("design", COLLINEAR)
+@pytest.mark.parametrize(
+    ("design", "route"),
+    [(design, route) for design in COLLINEAR for route in list(ROUTES)[:5]]
+    + [("an hour", route) for route in list(ROUTES)[5:]],
+)
 def test_nearly_collinear_features_are_all_observed(design, route):
     """The condition numbers of the centred, scaled designs are 1e7 to 3e9."""
     x, features = powers(*COLLINEAR[design])

@@ -80,8 +80,12 @@ class Batched:
                     )
             self.__dict__[name] = value
         shape = self.batch_shape
-        broadcast = broadcaster(self, shape)
-        self.__dict__.update(vars(self._map(lambda array, event: broadcast(array, shape + event))))
+
+        def broadcast(array: Array, event: Shape) -> Array:
+            whole = shape + event
+            return array if array.shape == whole else broadcaster(self, shape)(array, whole)
+
+        self.__dict__.update(vars(self._map(broadcast)))
         if not is_known(self):
             self.__dict__.update(vars(self.spoiled(~self.is_valid())))
 

@@ -1,10 +1,16 @@
 """A few rows of a batch, read out and written back at a cost that follows their number."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+from jax import Array, lax
 
+from bayesjax._core.checks import pad_axes
 from bayesjax._core.kernels import jit, jit_with
+
+_LEAST_AT_ONCE, _MOST_TURNS = 2**10, 2**6
 
 
 @jit
@@ -17,3 +23,17 @@ def gathered(tree: Any, places: Any) -> Any:
 def scattered(tree: Any, places: Any, part: Any) -> Any:
     """`tree`, which is consumed, with these rows replaced. A place past the end is skipped."""
     return jax.tree.map(lambda array, rows: array.at[places].set(rows, mode="drop"), tree, part)
+
+
+def replaced_where(wanted: Array, old: Array, function: Callable[..., Array], *trees: Any) -> Array:
+    """Inside a kernel: `old`, with each `wanted` row replaced by `function` of that row of `trees`."""
+    if wanted.size <= _LEAST_AT_ONCE:
+        return jnp.where(pad_axes(wanted, old.ndim), function(*trees), old)
+    size = max(_LEAST_AT_ONCE, len(wanted) // _MOST_TURNS)
+    order = jnp.flatnonzero(wanted, size=len(wanted) + size, fill_value=len(wanted))
+
+    def replace(turn: Array, old: Array) -> Array:
+        places = lax.dynamic_slice_in_dim(order, turn * size, size)
+        return old.at[places].set(function(*gathered(trees, places)), mode="drop")
+
+    return lax.fori_loop(0, -(-wanted.sum() // size), replace, old)

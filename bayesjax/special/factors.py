@@ -45,6 +45,13 @@ def multiplied_out(factors: Array) -> Array:
     return unit_rows(factors).mT @ (diagonal(factors)[..., None] * unit_rows(factors))
 
 
+@full_products()
+def chained(factors: Array, earlier: Array) -> Array:
+    """The factors of a matrix, from those it has once the U of `earlier` is divided out."""
+    rows, weights = unit_rows(factors) @ unit_rows(earlier), diagonal(factors)
+    return packed(jnp.where(weights[..., None] == 0, 0.0, rows), weights)
+
+
 def _on_diagonal(matrices: Array) -> Array:
     return jnp.broadcast_to(jnp.eye(matrices.shape[-1], dtype=bool), matrices.shape)
 

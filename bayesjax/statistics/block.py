@@ -98,7 +98,9 @@ class Block:
         terms = self.schema.terms(**self._data) | self.base_terms
         if centre is not None:
             event_ndim = self.schema.statistics.fields["centre"].event_ndim
-            terms, centre = sweep.localised(terms, centre, lambda x: self._by_row(x, event_ndim))
+            terms, centre = sweep.localised(
+                terms, centre, functools.partial(self._by_row, event_ndim)
+            )
         summands = sweep.summands(terms, centre)
         return {name: self._summand(name, term) for name, term in summands.items()}
 
@@ -164,7 +166,7 @@ class Block:
     def in_weightless_groups(self, axes: tuple[str, ...]) -> Array:
         """The rows whose group has no weight on any device of the mesh's `axes`."""
         totals = lax.psum(self.total(self._weighted(1)), axes)
-        return self._by_row(totals, 0) == 0
+        return self._by_row(0, totals) == 0
 
     def _summand(self, name: str, term: Any) -> Any:
         if isinstance(term, Products):
@@ -203,13 +205,15 @@ class Block:
             values *= pad_axes(self._weights, values.ndim)
         return self._where_kept(values, 0)
 
-    def _by_row(self, by_group: Array, event_ndim: int) -> Array:
-        shape = self.shape + by_group.shape[by_group.ndim - event_ndim :]
+    def _by_row(self, event_ndim: int, by_group: Array, part: Array | None = None) -> Array:
+        """Each row's group's value. Given `part`, that place on the axis before the event's."""
+        event = by_group.shape[by_group.ndim - event_ndim :]
+        index = (...,) if part is None else (..., part, *[slice(None)] * event_ndim)
         if self._ids is None or by_group.ndim == event_ndim:
-            return jnp.broadcast_to(by_group, shape)
+            return jnp.broadcast_to(by_group[index], self.shape + event)
         if not self._plan.num_groups:
-            return jnp.zeros(shape)
-        return by_group.at[self._ids].get(mode="clip", wrap_negative_indices=False)
+            return jnp.zeros(self.shape + event)
+        return by_group.at[self._ids, *index].get(mode="clip", wrap_negative_indices=False)
 
 
 def _one_hot(term: OneHot) -> Array:

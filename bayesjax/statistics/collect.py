@@ -18,15 +18,15 @@ from bayesjax._core.checks import pad_axes
 from bayesjax._core.devices import is_set, mesh_of, on_each_device, splitting_mesh
 from bayesjax._core.kernels import jit_with
 from bayesjax._core.precision import float_type
+from bayesjax._core.selection import replaced_where
 from bayesjax.special import map_evenly
-from bayesjax.statistics.base import Sweep
 from bayesjax.statistics.block import Block
 from bayesjax.statistics.chunks import cpu_block_rows, row_width
 from bayesjax.statistics.factored import FactoredComoments
 from bayesjax.statistics.moments import Moments
 from bayesjax.statistics.pieces import padded
 from bayesjax.statistics.rows import Plan, Rows, counts_rows, stacked
-from bayesjax.statistics.running import Kernel, sums_at_once, sums_by_blocks
+from bayesjax.statistics.running import Kernel, sums_at_once, sums_by_blocks, sums_of_some
 from bayesjax.statistics.stream import BadRowError, stream
 from bayesjax.statistics.window import Window
 
@@ -162,7 +162,7 @@ def _swept(
     """The statistics, and where rows were bad. Each sweep is merged over the mesh's `axes`."""
     block, kind = Block(plan, arrays, None if count is None else (0, count)), plan.schema.statistics
     statistics: Any = None
-    sweeps = kind.sweeps
+    sweeps, size = kind.sweeps, _block_rows(plan, arrays)
     if not plan.pooled and issubclass(kind, Moments):
         # A row on its own is its own mean, so one sweep about it is exact.
         sweeps, statistics = (kind.single_sweep,), kind.unchecked(centre=block.values)
@@ -170,7 +170,10 @@ def _swept(
         weights = _off_zero(arrays["weights"].astype(float), block.in_weightless_groups(axes))
         block = Block(plan, arrays := arrays | {"weights": weights})
     for sweep in sweeps:
-        sums, clean = _sums(plan, sweep, block, arrays, statistics)
+        if size:
+            sums, clean = sums_by_blocks(Kernel(plan, sweep, size), arrays, sweep.about(statistics))
+        else:
+            sums, clean = sums_at_once(block, sweep, sweep.about(statistics)), block.is_clean
         if sweep is sweeps[0]:
             bad = _faults(plan, block, arrays, clean)
         if axes:
@@ -182,12 +185,10 @@ def _swept(
     return statistics.spoiled(bad) if plan.traced else statistics, bad
 
 
-def _sums(plan: Plan, sweep: Sweep, block: Block, arrays: dict[str, Any], previous: Any) -> Any:
-    """This device's sums, and whether its rows were clean."""
-    size, about = cpu_block_rows(arrays) if plan.num_groups else None, sweep.about(previous)
-    if size and _WORTH_BLOCKS * size <= len(arrays["x"]) < 2**31 and not mesh_of(arrays):
-        return sums_by_blocks(Kernel(plan, sweep, size), arrays, about)
-    return sums_at_once(block, sweep, about), block.is_clean
+def _block_rows(plan: Plan, arrays: dict[str, Any]) -> int | None:
+    """How many rows to take at a time, or None for all at once."""
+    size = cpu_block_rows(arrays) if plan.num_groups and not mesh_of(arrays) else None
+    return size if size and _WORTH_BLOCKS * size <= len(arrays["x"]) < 2**31 else None
 
 
 def _factors(
@@ -197,16 +198,19 @@ def _factors(
     if not plan.pooled:
         return moments.m2  # a single row's is diagonal
     rough, weak = moments.factorised(counts_rows(arrays))
+    sweep, weak = rough.residual_sweep, weak.any(tuple(range(1, weak.ndim)))
 
     def sharpened() -> Array:
-        sweep, block = (
-            rough.residual_sweep,
-            Block(plan, arrays, None if count is None else (0, count)),
-        )
-        sums = _sums(plan, sweep, block, arrays, rough)[0]
+        if _block_rows(plan, arrays) and arrays["groups"].ndim:
+            wanted = weak.at[arrays["groups"].astype(jnp.int32)].get(mode="clip")
+            sums = sums_of_some(plan, sweep, arrays, sweep.about(rough), wanted)
+        else:
+            block = Block(plan, arrays, None if count is None else (0, count))
+            sums = sums_at_once(block, sweep, sweep.about(rough))
         sums = _merged(sums, weak, (), axes)[0] if axes else sums
-        sharp = sweep.finish(type(rough), sums, rough).factors
-        return jnp.where(weak[..., None, None], sharp, rough.factors)
+        return replaced_where(
+            weak, rough.factors, lambda *part: sweep.finish(type(rough), *part).factors, sums, rough
+        )
 
     return lax.cond(weak.any(), sharpened, lambda: rough.factors)
 

@@ -7,15 +7,14 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bayesjax._core.checks import FINITE
-from bayesjax._core.precision import full_products
 from bayesjax._core.pytree import field
-from bayesjax.special import factors, share
+from bayesjax.special import factors, map_batch, share
 from bayesjax.special.matrices import diagonal, outer
 from bayesjax.statistics.base import Sweep
 from bayesjax.statistics.comoments import Comoments, as_moments, products_about
 
 
-def _residuals(terms: dict[str, Any], rough: Any, by_row: Callable[[Array], Array]) -> Any:
+def _residuals(terms: dict[str, Any], rough: Any, by_row: Callable[..., Array]) -> Any:
     """Takes from each entry of a row what its earlier entries explain, going by the rough factors.
 
     A row's own `m2` lies in its last entry, so this leaves it as it is.
@@ -25,7 +24,7 @@ def _residuals(terms: dict[str, Any], rough: Any, by_row: Callable[[Array], Arra
     place = lax.broadcasted_iota(jnp.int32, deviation.shape, deviation.ndim - 1)
 
     def step(entry: Array, rest: Array) -> Array:
-        explained = rest[..., entry, None] * by_row(rows[..., entry, :])
+        explained = rest[..., entry, None] * by_row(rows, entry)
         return rest - jnp.where(place > entry, explained, 0.0)
 
     residuals = lax.fori_loop(0, centre.shape[-1] - 1, step, deviation)
@@ -34,16 +33,15 @@ def _residuals(terms: dict[str, Any], rough: Any, by_row: Callable[[Array], Arra
     }, 0
 
 
-@full_products()
 def _sharpened(_: type, sums: dict[str, Array], rough: "FactoredComoments") -> "FactoredComoments":
-    sums = as_moments(sums)
-    m2 = sums["square"] - outer(
-        share(sums["deviation"], sums["count"][..., None]), sums["deviation"]
-    )
-    own = factors.of_matrix(m2, rough.count, factors.faintest(diagonal(rough.m2)))
-    rows = factors.unit_rows(own) @ factors.unit_rows(rough.factors)
-    rows = jnp.where(diagonal(own)[..., None] == 0, 0.0, rows)
-    return rough._replace(factors=factors.packed(rows, diagonal(own)))
+    def sharpen(sums: dict[str, Array], rough: Array, squares: Array) -> Array:
+        sums = as_moments(sums)
+        count, deviation = sums["count"], sums["deviation"]
+        m2 = sums["square"] - outer(share(deviation, count[:, None]), deviation)
+        return factors.chained(factors.of_matrix(m2, count, factors.faintest(squares)), rough)
+
+    parts, size = (sums, rough.factors, diagonal(rough.m2)), rough.m2.shape[-1]
+    return rough._replace(factors=map_batch(sharpen, rough.count.ndim, *parts, cost=size**2))
 
 
 class FactoredComoments(Comoments):
@@ -66,13 +64,18 @@ class FactoredComoments(Comoments):
 
         If `count` is the number of rows, it bounds the rank, and so explains some zeros of D.
         """
-        count, m2 = lax.stop_gradient((self.count, self.m2))
-        rough = factors.of_matrix(m2, count)
-        weak = diagonal(rough) < float(jnp.finfo(m2.dtype).eps) ** 0.375 * diagonal(m2)
-        sound = ~weak & (diagonal(rough) > 0)
-        past_rank = counts_rows & (sound.cumsum(-1) - sound >= count[..., None] - 1)
-        rough = jnp.where(past_rank[..., None], 0.0, rough)
-        return self._replace(factors=rough), (weak & ~past_rank).any(-1)
+
+        def factorise(count: Array, m2: Array) -> tuple[Array, Array]:
+            rough = factors.of_matrix(m2, count)
+            weak = diagonal(rough) < float(jnp.finfo(m2.dtype).eps) ** 0.375 * diagonal(m2)
+            sound = ~weak & (diagonal(rough) > 0)
+            rank = (jnp.tri(size, k=-1, dtype=bool)[None] & sound[:, None]).sum(-1, dtype=jnp.int32)
+            past_rank = counts_rows & (rank >= count[:, None] - 1)
+            return jnp.where(past_rank[..., None], 0.0, rough), (weak & ~past_rank).any(-1)
+
+        parts, size = lax.stop_gradient((self.count, self.m2)), self.m2.shape[-1]
+        rough, weak = map_batch(factorise, self.count.ndim, *parts, cost=size**2)
+        return self._replace(factors=rough), weak
 
     def _merged(self, other: Self) -> Self:
         merged = super()._merged(other)

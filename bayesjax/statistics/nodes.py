@@ -12,7 +12,7 @@ from bayesjax.statistics.tally import WORTH_A_KERNEL, evenly_padded, histograms
 
 _WORTH_COMPRESSING = 2**13
 _GRIDS = ((10, 4), (4, 8))
-"""log₂ of the bins in an octave, and the nodes in a bin. Each node costs a pass over the values,
+"""log₂ of the bins in an octave, and the nodes in a bin. Each node costs a sum for every value,
 so a fine grid with few nodes goes first, and a coarse one then shortens its result."""
 
 

@@ -17,6 +17,8 @@ from bayesjax.statistics.block import Block
 from bayesjax.statistics.chunks import Chunk
 from bayesjax.statistics.rows import Plan
 
+_SKIPPED_AT_ONCE = 2**8
+
 Tables: TypeAlias = dict[tuple[str, ...], Array]
 """Running sums, under the names of those that each array holds."""
 
@@ -88,6 +90,24 @@ def sums_by_blocks(kernel: Kernel, columns: dict[str, Array], centre: Any) -> tu
         return jax.jvp(at_once, primals, tangents)
 
     return summed(columns, centre)
+
+
+def sums_of_some(
+    plan: Plan, sweep: Sweep, columns: dict[str, Array], centre: Any, wanted: Array
+) -> dict[str, Array]:
+    """Sums that are whole for the groups of the `wanted` rows. Blocks without any are skipped."""
+    rows = len(wanted)
+    size = min(_SKIPPED_AT_ONCE, rows)
+    kernel, needed = Kernel(plan, sweep, size), jnp.pad(wanted, (0, -rows % size))
+    needed = needed.reshape(-1, size).any(1)
+    firsts = size * jnp.flatnonzero(needed, size=len(needed)).astype(jnp.int32)
+
+    def add(turn: Array, tables: Tables) -> Tables:
+        chunk = Chunk(columns, firsts[turn], jnp.minimum(firsts[turn] + size, rows))
+        return add_chunk(kernel, tables, chunk, centre)[0]
+
+    tables = empty_tables(kernel, None, Chunk(columns, 0, rows), centre)
+    return named_sums(lax.fori_loop(0, needed.sum(), add, tables))
 
 
 def _packed(block: Block, sweep: Sweep, centre: Any) -> dict[tuple[str, ...], Any]:
