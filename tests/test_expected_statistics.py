@@ -227,3 +227,16 @@ def test_the_log_base_of_many_counts_is_summed_a_few_terms_at_a_time(highest):
     expected = (stats.poisson.pmf(x, rate[some]) * (x * np.log(3) - special.gammaln(x + 1))).sum(0)
     assert_trees_close(log_base(3.0)[some], expected, 1e-10)
     assert_trees_close(jax.jit(log_base)(3.0)[some], expected, 1e-10)
+
+
+@pytest.mark.parametrize("highest", [5, pytest.param(100, marks=pytest.mark.slow)])
+def test_many_poissons_have_the_sums_and_slopes_of_their_series(highest):
+    rate, k = np.linspace(0, highest, 20_001), np.arange(300)
+    model, masses = CASES["poisson"].model, stats.poisson.pmf(k, rate[:, None])
+
+    def log_base(rate):
+        return model.expected_statistics(dist.Poisson(rate), count=1).log_base
+
+    assert_trees_close(log_base(rate), -masses @ special.gammaln(k + 1), 1e-12)
+    slopes = jax.jvp(log_base, (rate[1:],), (np.ones(20_000),))[1]
+    assert_trees_close(slopes, -masses[1:] @ np.log(k + 1), 1e-9)

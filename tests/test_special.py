@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesjax import special
-from bayesjax.special import find_root
+from bayesjax.special import find_root, map_blocks
+from bayesjax.statistics import Nodes
+from tests.catalogue import assert_trees_close
 from tests.oracles import exact
 
 
@@ -66,3 +68,31 @@ def test_a_root_has_the_derivatives_of_the_exact_one():
     found = [jax.vmap(order, (0, None))(targets, 3) for order in orders]
     expected = [targets ** (1 / 3), targets ** (-2 / 3) / 3, -2 / 9 * targets ** (-5 / 3)]
     np.testing.assert_allclose(found, expected, 1e-12)
+
+
+@pytest.mark.parametrize("rows", [1000, 1001, 40_003])
+def test_blocks_that_overlap_give_every_row_and_its_gradient(rows):
+    x, shared = np.random.default_rng(0).normal(size=(rows, 2)), np.array([[2.0, 3.0]])
+
+    def mapped(x, shared):
+        return map_blocks(lambda x, y: (x**3 * y).sum(1), x, shared, cost=500, closed=True)
+
+    def slopes(x, shared):
+        return jax.grad(lambda *both: mapped(*both).sum(), (0, 1))(x, shared)
+
+    assert_trees_close(jax.jit(mapped)(x, shared), x**3 @ shared[0], 1e-12, 1e-14)
+    assert_trees_close(jax.jit(slopes)(x, shared), (3 * x**2 * shared, (x**3).sum(0)[None]), 1e-10)
+    assert_trees_close(jax.grad(lambda x: slopes(x, shared)[0].sum())(x), 6 * x * shared)
+
+
+@pytest.mark.parametrize("wide", [True, False])
+@pytest.mark.parametrize("size", [20_000, 300_001])
+def test_nodes_keep_the_sums_of_a_smooth_function(size, wide):
+    rng = np.random.default_rng(0)
+    values, amounts = rng.lognormal(0, 1.5, size) * (rng.random(size) < 0.9), rng.random(size)
+    with jax.enable_x64(wide):
+        at, count, (moved,) = Nodes.of(values, amounts)
+    assert len(at) < 4000
+    for base in (1e-3, 1.0, 1e4):
+        exact, found = np.log1p(values / base), np.log1p(at / base)
+        assert_trees_close((count @ found, moved @ found), (exact.sum(), amounts @ exact), 1e-12)

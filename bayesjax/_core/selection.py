@@ -26,7 +26,7 @@ def scattered(tree: Any, places: Any, part: Any) -> Any:
 
 
 def replaced_where(wanted: Array, old: Array, function: Callable[..., Array], *trees: Any) -> Array:
-    """Inside a kernel: `old`, with each `wanted` row replaced by `function` of that row of `trees`."""
+    """In a kernel: `old`, with each `wanted` row replaced by `function` of that row of `trees`."""
     if wanted.size <= _LEAST_AT_ONCE:
         return jnp.where(pad_axes(wanted, old.ndim), function(*trees), old)
     size = max(_LEAST_AT_ONCE, len(wanted) // _MOST_TURNS)

@@ -19,7 +19,6 @@ from bayesjax._core.kernels import jit, jit_with
 from bayesjax._core.precision import float_type
 from bayesjax.conditioning.observed import bounds, eagerly, inner
 from bayesjax.conditioning.rule import (
-    INFINITE,
     USE_MONTE_CARLO,
     Rule,
     require_room,
@@ -37,6 +36,10 @@ _PILOT_RANKS = np.array([0, 8, 32, 80, 128, 176, 224, 248, 256])
 _TAIL_STEPS = np.array([0.5, 1, 2, 4, 8, 16, 40, 100])
 _LOGITS = np.array([-30, -22, -14, -8, -4, -2, 0, 2, 4, 8, 14, 22, 30.0])
 _UNRESOLVED = f"is too irregular for its quadrature, or the integrand is. {USE_MONTE_CARLO}"
+_HEAVY = (
+    "lacks a finite moment that the likelihood needs, or has a tail too long for its quadrature, "
+    "as a Gamma of concentration under 0.06 has towards 0. To leave it out, give it count=0"
+)
 
 
 def is_integrable(observed: Any) -> bool:
@@ -54,7 +57,7 @@ def quadrature_rule(function: Any, observed: Any, shape: Shape, points: int | No
     splits += len(edges) // 8 if isinstance(core, Quantiles) else 0
     require_room((len(edges) + splits * (_PARTS - 1)) * NODES, shape)
     nodes, weights, heavy, unresolved = _refined(function, core, edges, frame, shape, splits)
-    return Rule(nodes, weights, {INFINITE: heavy, _UNRESOLVED: unresolved})
+    return Rule(nodes, weights, {_HEAVY: heavy, _UNRESOLVED: unresolved})
 
 
 @jit

@@ -151,8 +151,9 @@ class _Rows:
         """E[log ν] for one observation, by a sum. `from_moments` checks the support."""
         function = Partial(_finite_log_base(self.schema), self.columns)
         total, faults = window_average(function, self.observed, terms)
-        spoiled = report(faults, self._active())
-        return jnp.broadcast_to(total * jnp.where(spoiled, jnp.nan, 1.0), self.shape)
+        if not is_known(faults) or any(map(any_set, faults.values())):
+            total *= jnp.where(report(faults, self._active()), jnp.nan, 1.0)
+        return _broadcast(total, self.shape)
 
     def from_rule(self, method: str, key: Any, points: int | None) -> Statistics:
         """The ordinary statistics of weighted points."""

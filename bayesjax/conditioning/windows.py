@@ -39,7 +39,7 @@ _FIRST_TERMS, _MAX_TERMS = 32, 2**22
 _DEVIATIONS = 15
 """The width that a normal shape needs. An average starts there, as its terms are not kept."""
 
-_VALUES_AT_ONCE = 2**14
+_VALUES_AT_ONCE, _RATIOS_AT_ONCE = 2**14, 32
 
 
 class _Size(NamedTuple):
@@ -157,10 +157,28 @@ def _averaged(function: Any, counts: dist.Distribution, size: _Size) -> tuple[Ar
     window = _Window(counts, size)
     step = math.gcd(size.terms, 1 << (_VALUES_AT_ONCE // max(1, window.centre.size)).bit_length())
 
-    def sums(start: Array) -> tuple[Array, ...]:
+    def sums_at_once(start: Array) -> tuple[Array, ...]:
         points, masses = window.at(start + jnp.arange(step))
         values = jax.vmap(function)(points)
         return *window.sums(points, masses), _summed(right_aligned(masses, values.ndim) * values)
+
+    def sums_by_ratios(start: Array) -> tuple[Array, ...]:
+        """Those in one loop, with each of a Poisson's probabilities found from the last."""
+        points = window.at(start + jnp.arange(step))[0]
+        values, inverses = jax.vmap(function)(points), 1 / (points + 1.0)
+        masses, terms = window.at(start[None])[1], []
+        for k in range(step):
+            weighted = right_aligned(masses, values.ndim)[0] * values[k]
+            terms.append((*window.sums(points[k, None], masses), weighted))
+            masses *= inverses[k, None] * jnp.broadcast_to(counts.rate, masses.shape)
+        return tuple(map(sum, zip(*terms, strict=True)))
+
+    by_ratios = type(counts) is dist.Poisson and size.from_least and step == 1
+    step, sums = (
+        (math.gcd(size.terms, _RATIOS_AT_ONCE), sums_by_ratios)
+        if by_ratios
+        else (step, sums_at_once)
+    )
 
     def add(totals: Any, start: Array) -> tuple[Any, None]:
         return jax.tree.map(jnp.add, totals, sums(start)), None

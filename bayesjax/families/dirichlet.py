@@ -113,7 +113,9 @@ class Dirichlet(SimplexFamily):
             return normalise(offsets + log_ratio(a, a.sum(-1, keepdims=True)))
 
         a = self.concentration
-        return map_batch(of_rows, a.ndim - 1, a, LogGamma(a).draw(key, a.shape), cost=a.shape[-1])
+        return map_batch(
+            of_rows, a.ndim - 1, a, LogGamma(a).draw(key, a.shape), cost=a.shape[-1], closed=True
+        )
 
     def _sample(self, key: Array) -> Array:
         def softmax(logs: Array) -> Array:

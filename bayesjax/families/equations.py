@@ -58,7 +58,9 @@ class Equations(NamedTuple):
     def solved(self, root: Array, loc: Array) -> Solution:
         """With a prior of this mean and root of its precision. `x` is relative to `loc`."""
         parts = root, self.factors, self.rest, self.row, self.weight, self._shift(loc), self.count
-        return map_batch(least_squares, self.count.ndim, *parts, cost=root.shape[-1] ** 2)
+        return map_batch(
+            least_squares, self.count.ndim, *parts, cost=root.shape[-1] ** 2, closed=True
+        )
 
     def best(self) -> Solution:
         """The least-squares solution; NaN unless it is unique."""

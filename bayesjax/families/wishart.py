@@ -200,7 +200,9 @@ class Wishart(Family):
             value = rising + half * (size * log_ratio(unit, 0.5) - log_pivots)
             return jnp.where(half == 0, 0.0, value - (belief.df / 2 + half) * growth)
 
-        return map_batch(change, increment.count.ndim, self, increment, cost=self._size**2)
+        return map_batch(
+            change, increment.count.ndim, self, increment, cost=self._size**2, closed=True
+        )
 
     def peak(self, increment: Scatter) -> Array:
         return matrices.inverse(covariance_of(increment))

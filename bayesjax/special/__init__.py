@@ -2,15 +2,8 @@
 
 from bayesjax.special.arithmetic import fenced, hyperbolic, over_positive, share, side_by_side
 from bayesjax.special.bessel import circular_variance, log_scaled_i0
-from bayesjax.special.elementwise import (
-    forward_differentiated,
-    map_batch,
-    map_blocks,
-    map_each,
-    map_elements,
-    map_evenly,
-    never_differentiated,
-)
+from bayesjax.special.blocks import map_batch, map_blocks, map_each, map_elements, map_evenly
+from bayesjax.special.elementwise import forward_differentiated, never_differentiated
 from bayesjax.special.gamma import (
     LOG_TWO_PI,
     digamma_minus_log,

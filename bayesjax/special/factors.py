@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from bayesjax._core.precision import full_products
 from bayesjax.special import steps
-from bayesjax.special.elementwise import map_batch
+from bayesjax.special.blocks import map_batch
 from bayesjax.special.matrices import diagonal, inverse_of_root
 
 
@@ -69,7 +69,9 @@ def of_matrix(matrix: Array, count: Array | None = None, floor: Array | None = N
     def factorise(matrix: Array, least: Array) -> Array:
         return _eliminated(step, steps.loaded(matrix, least))
 
-    return map_batch(factorise, matrix.ndim - 2, matrix, least, cost=matrix.shape[-1] ** 2)
+    return map_batch(
+        factorise, matrix.ndim - 2, matrix, least, cost=matrix.shape[-1] ** 2, closed=True
+    )
 
 
 def of_sum(left: Array, right: Array, vector: Array, weight: Array, floor: Array) -> Array:
@@ -89,7 +91,7 @@ def of_sum(left: Array, right: Array, vector: Array, weight: Array, floor: Array
         return _eliminated(step, (rows, floor))
 
     parts = left, right, vector, weight[..., None], floor
-    return map_batch(factorise, weight.ndim, *parts, cost=left.shape[-1] ** 2)
+    return map_batch(factorise, weight.ndim, *parts, cost=left.shape[-1] ** 2, closed=True)
 
 
 def _leading_row(sums: Any, floor: Array) -> tuple[Any, tuple[Any]]:

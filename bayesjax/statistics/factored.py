@@ -41,7 +41,9 @@ def _sharpened(_: type, sums: dict[str, Array], rough: "FactoredComoments") -> "
         return factors.chained(factors.of_matrix(m2, count, factors.faintest(squares)), rough)
 
     parts, size = (sums, rough.factors, diagonal(rough.m2)), rough.m2.shape[-1]
-    return rough._replace(factors=map_batch(sharpen, rough.count.ndim, *parts, cost=size**2))
+    return rough._replace(
+        factors=map_batch(sharpen, rough.count.ndim, *parts, cost=size**2, closed=True)
+    )
 
 
 class FactoredComoments(Comoments):
@@ -74,7 +76,7 @@ class FactoredComoments(Comoments):
             return jnp.where(past_rank[..., None], 0.0, rough), (weak & ~past_rank).any(-1)
 
         parts, size = lax.stop_gradient((self.count, self.m2)), self.m2.shape[-1]
-        rough, weak = map_batch(factorise, self.count.ndim, *parts, cost=size**2)
+        rough, weak = map_batch(factorise, self.count.ndim, *parts, cost=size**2, closed=True)
         return self._replace(factors=rough), weak
 
     def _merged(self, other: Self) -> Self:
