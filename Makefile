@@ -1,11 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
-# Further requirements for a new environment, such as PINS='jax==0.10.0'.
-PINS ?=
 EXAMPLES = ab_test bandit change_points coin daily_job delay_network new_york two_tables stock_order flights_hierarchy gallery
-CORE_TESTS = devices docs evidence_accuracy frames multivariate pytree special statistics
 
-.PHONY: demo examples test test-slow test-core test-gpu lint docs bench bench-matrix bench-gpu
+.PHONY: demo examples test test-slow test-gpu lint docs bench bench-matrix bench-gpu
 
 demo: $(VENV)/installed-examples
 	$(VENV)/bin/python -m examples.flights
@@ -20,10 +17,6 @@ test: $(VENV)/installed-test
 # The rest: sweeps over every model, long samplers and clusters.
 test-slow: $(VENV)/installed-test
 	$(VENV)/bin/python -m pytest -q -n auto -m slow
-
-# The part that leans most on JAX's and NumPyro's own behaviour, for checking another version.
-test-core: $(VENV)/installed-test
-	$(VENV)/bin/python -m pytest -q -n auto bayesjax $(CORE_TESTS:%=tests/test_%.py)
 
 # These two use the Python that is there, and install nothing.
 test-gpu:
@@ -54,5 +47,5 @@ $(VENV)/bin/python:
 
 # One marker for each extra of pyproject.toml.
 $(VENV)/installed-%: pyproject.toml | $(VENV)/bin/python
-	$(VENV)/bin/python -m pip install --quiet --editable '.[$*]' $(PINS)
+	$(VENV)/bin/python -m pip install --quiet --editable '.[$*]'
 	touch $@

@@ -27,7 +27,9 @@ def two_arm_tests(with_loss: bool) -> Job:
         return list(test.eval_simulation(seed=0)[0].values())
 
     def peer():
-        return np.array(list(map(one, x[:PEER_TESTS].tolist(), trials[:PEER_TESTS].tolist()))), None
+        return np.array(
+            list(map(one, x[:PEER_TESTS].tolist(), trials[:PEER_TESTS].tolist(), strict=True))
+        ), None
 
     return Job(
         ours,

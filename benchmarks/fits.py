@@ -108,7 +108,7 @@ def separate_fits() -> Job:
         return lbfgsb(beta_binomial, (10 * mean, 10 * (1 - mean)), x, trials)
 
     def loop():
-        return np.array(list(map(one, *tables[:, :shared]))).T
+        return np.array(list(map(one, *tables[:, :shared], strict=True))).T
 
     def evidence(priors):
         return beta_binomial(*np.array(priors)[..., None], *tables[:, :shared])[0].sum(1)

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
-Call = Callable[[], Any]
+type Call = Callable[[], Any]
 
 _VERY_SLOW = 15.0
 """Seconds. Work that takes this long is timed once."""

@@ -25,7 +25,7 @@ def test_import_turns_on_float64_and_nothing_else():
         before = dict(jax.config.values)
         import bayesjax
         assert {k for k, v in before.items() if jax.config.values[k] != v} == {"jax_enable_x64"}
-        assert not {"optax", "numpyro"} & set(sys.modules)
+        assert not {"optax", "numpyro", "narwhals", "matplotlib", "tqdm"} & set(sys.modules)
     """)
 
 

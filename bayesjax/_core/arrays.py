@@ -3,7 +3,7 @@
 import decimal
 import math
 import numbers
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +13,11 @@ from bayesjax._core.devices import fetched
 from bayesjax._core.kernels import jit
 from bayesjax._core.precision import integer_type
 
-Data: TypeAlias = Any
+type Data = Any
 """A number, a nested list, a NumPy or JAX array, or a column of any frame library."""
 
-AnyArray: TypeAlias = np.ndarray | jax.Array
-Shape: TypeAlias = tuple[int, ...]
+type AnyArray = np.ndarray | jax.Array
+type Shape = tuple[int, ...]
 
 ALIGNMENT = 64
 
@@ -141,7 +141,7 @@ def _fitting_integers(name: str, values: np.ndarray) -> np.ndarray:
         and values.size
         and (values.min() < limits.min or values.max() > limits.max)
     ):
-        index = tuple(np.argwhere((values < limits.min) | (values > limits.max))[0])
+        index = tuple(np.argwhere((values < limits.min) | (values > limits.max))[0].tolist())
         raise ValueError(
             f"{element(name, index)} = {values[index]} does not fit in 32 bits. "
             "Unset JAX_ENABLE_X64 to compute in 64 bits."

@@ -2,22 +2,20 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 
 from bayesjax._core.devices import explained, may_split, with_automatic_axes
 from bayesjax._core.precision import full_products
 
-Result = TypeVar("Result")
 
-
-def jit(function: Callable[..., Result]) -> Callable[..., Result]:
+def jit[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """Compiles a function all of whose arguments are arrays, or pytrees of them."""
     return jit_with()(function)
 
 
-def jit_with(
+def jit_with[Result](
     static: tuple[int, ...] = (), donated: tuple[int, ...] = ()
 ) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """`jit`, given the positions of the arguments that are static and of those it may consume."""

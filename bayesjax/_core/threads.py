@@ -1,26 +1,22 @@
 """Threads, for work that NumPy or XLA would do on one core."""
 
 import os
-import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import jax
-
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 
 _MAX_THREADS = 4
 
 
 def useful_threads() -> int:
     """A thread for each core that this process may run on, up to a few."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(_MAX_THREADS, cores)
+    return min(_MAX_THREADS, os.process_cpu_count() or 1)
 
 
-def in_threads(function: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+def in_threads[Part, Result](
+    function: Callable[[Part], Result], parts: Sequence[Part]
+) -> list[Result]:
     """`function` of each part, in order."""
     if len(parts) < 2:
         return list(map(function, parts))

@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -68,7 +68,7 @@ class Summary(Batched):
         self.__dict__.update(vars(self.expand(self.batch_shape)))
 
 
-Observed: TypeAlias = dist.Distribution | Summary | Density | Callable[[Array], Any]
+type Observed = dist.Distribution | Summary | Density | Callable[[Array], Any]
 """A NumPyro distribution, a `Summary`, a belief, or a sampler `key -> draw`."""
 
 

@@ -171,7 +171,7 @@ def _averaged(function: Any, counts: dist.Distribution, size: _Size) -> tuple[Ar
             weighted = right_aligned(masses, values.ndim)[0] * values[k]
             terms.append((*window.sums(points[k, None], masses), weighted))
             masses *= inverses[k, None] * jnp.broadcast_to(counts.rate, masses.shape)
-        return tuple(map(sum, zip(*terms, strict=True)))
+        return tuple(sum(rest, first) for first, *rest in zip(*terms, strict=True))
 
     by_ratios = type(counts) is dist.Poisson and size.from_least and step == 1
     step, sums = (

@@ -17,7 +17,7 @@ from bayesjax.laws import Continuous, Density, Inverted, probability_beyond
 from bayesjax.special import NODES, forward_differentiated, map_elements
 
 
-def lift(belief: Density, control: int = 0, treatment: int = 1, *, relative: bool = True) -> "Lift":
+def lift(belief: Density, control: int = 0, treatment: int = 1, *, relative: bool = True) -> Lift:
     """The distribution of one arm's gain over another, with `cdf`, `sf`, `quantile` and `interval`.
 
     Args:

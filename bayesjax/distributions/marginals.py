@@ -54,4 +54,4 @@ class Marginals(dist.Distribution):
             return part.log_prob(x.astype(int) if part.is_discrete else x)
 
         columns = jnp.unstack(jnp.asarray(value), axis=-1)
-        return jnp.stack(list(map(log_prob, self.components, columns))).sum(0)
+        return jnp.stack(list(map(log_prob, self.components, columns, strict=True))).sum(0)

@@ -36,7 +36,7 @@ class Family(Density):
         """Ω, the log of the integral of the unnormalised density."""
 
     @property
-    def unmixed(self) -> "Family":
+    def unmixed(self) -> Family:
         """This belief, or the components of a mixture, whose type tells what models it serves."""
         return self
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -29,7 +29,7 @@ from bayesjax.special import (
 )
 from bayesjax.statistics import Tally
 
-Increment: TypeAlias = tuple[Array, Array]
+type Increment = tuple[Array, Array]
 """(successes, failures), for the likelihood θ^successes · (1 − θ)^failures."""
 
 

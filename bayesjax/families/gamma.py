@@ -1,6 +1,6 @@
 """The Gamma family, over a rate or a precision."""
 
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -24,7 +24,7 @@ from bayesjax.special import (
 )
 from bayesjax.statistics import Nodes, Tally
 
-Increment: TypeAlias = tuple[Array, Array]
+type Increment = tuple[Array, Array]
 """(events, exposure), for the likelihood θ^events · exp(−exposure · θ)."""
 
 

@@ -26,7 +26,7 @@ class JointFamily(Family):
         names = self.parameters._fields
         if not isinstance(value, tuple | list) or len(value) != len(names):
             raise TypeError(f"value must be a pair ({', '.join(names)}), not {value!r}.")
-        return self.parameters(*map(self._checked_part, names, value))
+        return self.parameters(*map(self._checked_part, names, value, strict=True))
 
     def _checked_part(self, name: str, value: Any) -> Any:
         return checked(name, value, NUMBER)

@@ -1,7 +1,7 @@
 """The Pareto family, over the upper end of uniform data."""
 
 import math
-from typing import Self, TypeAlias
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from bayesjax.families.base import Family, typical_size
 from bayesjax.families.elicitation import known_interval
 from bayesjax.special import log_growth, log_ratio, over_positive, times_exp
 
-Increment: TypeAlias = tuple[Array, Array]
+type Increment = tuple[Array, Array]
 """(count, maximum), for the likelihood θ^−count where θ ≥ maximum, and 0 below."""
 
 

@@ -1,6 +1,6 @@
 """The von Mises family, over a direction."""
 
-from typing import Self, TypeAlias
+from typing import Self
 
 import jax.numpy as jnp
 from jax import Array
@@ -14,7 +14,7 @@ from bayesjax.laws import Circular, keeping_rank
 from bayesjax.special import LOG_TWO_PI, circular_variance, log_scaled_i0, share
 from bayesjax.special.random import von_mises
 
-Increment: TypeAlias = tuple[Array, Array, Array]
+type Increment = tuple[Array, Array, Array]
 """(size, cosine, sine), for the likelihood exp(cosine · cos θ + sine · sin θ)."""
 
 

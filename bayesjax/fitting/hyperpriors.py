@@ -18,7 +18,7 @@ class Penalty(NamedTuple):
     precision: Any
 
     @classmethod
-    def about(cls, starts: Any, is_log: Any, weak: bool) -> "Penalty":
+    def about(cls, starts: Any, is_log: Any, weak: bool) -> Penalty:
         """The weak hyperprior of each problem, or none. The starts put it on the data's scale."""
         return cls(starts.mean(1), is_log * (weak / _WEAK_SPREAD**2))
 

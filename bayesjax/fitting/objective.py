@@ -62,7 +62,7 @@ class Local(NamedTuple):
     cancelling: Any
 
     @classmethod
-    def of(cls, rows: Any, size: int) -> "Local":
+    def of(cls, rows: Any, size: int) -> Local:
         """From rows that `local_at` gave, for `size` coordinates."""
         products = rows[:, 3 + size :].reshape(len(rows), (rows.shape[1] - 3) // size - 1, size)
         return cls(rows[:, 0], rows[:, 1], rows[:, 3 : 3 + size], products, rows[:, 2])

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+lazy import optax
 
 from bayesjax._core.kernels import jit_with
 from bayesjax.fitting.newton import Landscape, Search, surveyed
@@ -26,14 +27,12 @@ class Descent(NamedTuple):
     unit: Array
 
     @classmethod
-    def begin(cls, optimizer: Any, x: Array, unit: Array) -> "Descent":
+    def begin(cls, optimizer: Any, x: Array, unit: Array) -> Descent:
         return cls(x, optimizer.init(x / unit), unit)
 
 
 @functools.cache
 def default_optimizer() -> Any:
-    import optax
-
     return optax.lbfgs()
 
 
@@ -42,7 +41,6 @@ def descended(
     optimizer: Any, descent: Descent, count: Array, groups: Array, penalty: Any, *problem: Any
 ) -> Descent:
     """After `count` steps. `problem` is the rest of `loss_at`'s arguments."""
-    import optax
 
     def loss(scaled: Array) -> Array:
         x = scaled * descent.unit

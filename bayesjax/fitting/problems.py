@@ -52,4 +52,4 @@ def compressed(model: Any, groups: Groups, on_device: bool) -> Any:
     terms = compress(fetched(model), groups)
     leaves, structure = jax.tree.flatten(terms)
     lengths = [roomy_length((structure, place), len(leaf)) for place, leaf in enumerate(leaves)]
-    return jax.tree.unflatten(structure, map(padded, map(np.asarray, leaves), lengths))
+    return jax.tree.unflatten(structure, map(padded, map(np.asarray, leaves), lengths, strict=True))

@@ -5,7 +5,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,8 +17,6 @@ from bayesjax._core.arrays import element, is_traced
 from bayesjax._core.devices import fetched
 from bayesjax._core.precision import full_products
 from bayesjax.statistics import Statistics
-
-AnyModel = TypeVar("AnyModel")
 
 _MAX_LINES = 12
 
@@ -35,7 +33,7 @@ class Covariance(NamedTuple):
     signs: Array
 
 
-class FitResult(NamedTuple, Generic[AnyModel]):
+class FitResult[AnyModel](NamedTuple):
     """What a fit found. With `segments=`, every array has a first axis of segments.
 
     Attributes:

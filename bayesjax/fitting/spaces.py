@@ -36,7 +36,7 @@ class Fields(NamedTuple):
     names: Names
 
     @classmethod
-    def of(cls, model: Any, fixed: tuple[str, ...], free: tuple[str, ...]) -> "Fields":
+    def of(cls, model: Any, fixed: tuple[str, ...], free: tuple[str, ...]) -> Fields:
         """The belief's fields but for those `fixed`, and the model's constants that are `free`."""
         paths = list(searchable(model))
         in_belief = {

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import narwhals.stable.v2 as nw
@@ -14,7 +14,7 @@ from bayesjax.frames.labels import Labels, array_labels
 from bayesjax.frames.series import series_labels
 from bayesjax.statistics.rows import MASK_REMEDY
 
-Source: TypeAlias = str | Sequence[str | float] | float
+type Source = str | Sequence[str | float] | float
 """Where an argument of a model comes from: a column, a number, or a list of those for a vector."""
 
 

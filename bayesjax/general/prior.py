@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +22,7 @@ from bayesjax.general.marginal import Marginal
 from bayesjax.laws import keeping_rank
 from bayesjax.special import map_batch, never_differentiated
 
-Increment: TypeAlias = tuple[Array, Array]
+type Increment = tuple[Array, Array]
 """(count, Σ φ(x) as a vector), for the likelihood exp(θ · Σφ − count · Φ(θ))."""
 
 

@@ -115,5 +115,5 @@ def ask(law: Law, method: str, argument: Any, *options: Any) -> Any:
     arguments = jax.tree.leaves(
         argument if isinstance(argument, tuple) else [argument] * len(marginals)
     )
-    answers = list(map(answer, marginals, arguments))
+    answers = list(map(answer, marginals, arguments, strict=True))
     return jax.tree.map(lambda *parts: jax.tree.unflatten(structure, parts), *answers)

@@ -2,21 +2,20 @@
 
 import abc
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+lazy from numpyro.distributions import Distribution
 
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import PROBABILITY, checked_argument, checked_key, checked_shape, spoil
 from bayesjax._core.kernels import jit_with
 from bayesjax.laws.base import Law, ask
 from bayesjax.special import map_evenly
-
-if TYPE_CHECKING:
-    from numpyro.distributions import Distribution
+lazy from bayesjax.distributions import to_numpyro
 
 
 class Density(Law):
@@ -60,10 +59,8 @@ class Density(Law):
         """
         return self._drawn("_sample", key, sample_shape)
 
-    def to_numpyro(self) -> "Distribution":
+    def to_numpyro(self) -> Distribution:
         """This distribution for `numpyro.sample`, keeping its own density, cdf and sampler."""
-        from bayesjax.distributions import to_numpyro
-
         return to_numpyro(self)
 
     @property
@@ -98,7 +95,7 @@ def _log_prob(density: Density, value: Any, shape: Shape) -> Array:
 
     parts, structure = jax.tree.flatten(value)
     shapes = [shape + event for event in density._value_shapes]
-    value = jax.tree.unflatten(structure, map(jnp.broadcast_to, parts, shapes))
+    value = jax.tree.unflatten(structure, map(jnp.broadcast_to, parts, shapes, strict=True))
     return map_evenly(of_part, shape, density, value)
 
 

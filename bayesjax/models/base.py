@@ -3,7 +3,7 @@
 import abc
 import functools
 import math
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -23,16 +23,12 @@ from bayesjax.laws import Law
 from bayesjax.models import online, prediction
 from bayesjax.special import map_evenly
 from bayesjax.statistics import Rows, Schema, Statistics, collect
-
-if TYPE_CHECKING:
-    from bayesjax.conditioning.observed import Observed
-    from bayesjax.distributions import Predictive
-
-Belief = TypeVar("Belief", bound=Family)
-Stats = TypeVar("Stats", bound=Statistics)
+lazy from bayesjax.conditioning import expected_statistics
+lazy from bayesjax.conditioning.observed import Observed
+lazy from bayesjax.distributions import Predictive
 
 
-class Model(Batched, abc.ABC, Generic[Belief, Stats]):
+class Model[Belief: Family, Stats: Statistics](Batched, abc.ABC):
     """A likelihood, with a batch of beliefs about its parameter.
 
     A subclass names its `family`, describes its data in a `schema`, and maps its statistics to
@@ -172,7 +168,7 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
 
     def expected_statistics(
         self,
-        observed: "Observed",
+        observed: Observed,
         *,
         count: Data,
         method: str | None = None,
@@ -201,8 +197,6 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
             ValueError: for mass outside the model's support, an infinite moment, or a negative
                 count. Traced values give NaN instead.
         """
-        from bayesjax.conditioning import expected_statistics
-
         self.schema.statistics.require_support("expected_statistics()")
         pooling = {"axis": axis, "groups": groups, "num_groups": num_groups, "mask": mask}
         options = (method, key, points)
@@ -227,15 +221,13 @@ class Model(Batched, abc.ABC, Generic[Belief, Stats]):
         self.check_statistics(stats)
         return _maximum_likelihood(self, stats)
 
-    def predictive(self, **columns: Data) -> "Predictive":
+    def predictive(self, **columns: Data) -> Predictive:
         """The NumPyro distribution of one new observation, with the parameter integrated out.
 
         Args:
             **columns: the model's own columns for that observation, such as `trials` or
                 `exposure`. They broadcast against the batch.
         """
-        from bayesjax.distributions import Predictive
-
         known = self._checked_future(columns)
         shape = self._shape_with(known)
         # `vmap` needs one batch shape, but a copy of a matrix for each new row would be too large.

@@ -9,9 +9,10 @@ from jax import Array
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import SCALE
 from bayesjax._core.pytree import field
-from bayesjax.models.base import Belief, Model, Stats
+from bayesjax.families import Family
+from bayesjax.models.base import Model
 from bayesjax.special import LOG_TWO_PI, log_ratio
-from bayesjax.statistics import Schema
+from bayesjax.statistics import Schema, Statistics
 
 
 def with_row_scales(schema: Schema) -> tuple[Schema, Schema]:
@@ -31,7 +32,7 @@ def with_row_scales(schema: Schema) -> tuple[Schema, Schema]:
     return required, dataclasses.replace(required, optional=("scale",))
 
 
-class KnownNoiseModel(Model[Belief, Stats]):
+class KnownNoiseModel[Belief: Family, Stats: Statistics](Model[Belief, Stats]):
     """Its statistics are moments in which each row weighs 1 / scale², by its own scale alone.
 
     They also hold `rows`, the total weight of the rows, and `log_scale`, the sum of their log

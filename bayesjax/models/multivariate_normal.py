@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayesjax._core.checks import REAL
-from bayesjax.families import MultivariateParameters, NormalInverseWishart
-from bayesjax.models.base import Belief, Model
+from bayesjax.families import Family, MultivariateParameters, NormalInverseWishart
+from bayesjax.models.base import Model
 from bayesjax.outcomes import Elliptical
 from bayesjax.special import LOG_TWO_PI, factors, matrices
 from bayesjax.special.random import normal
@@ -30,7 +30,7 @@ def _schema(size: int) -> Schema:
     )
 
 
-class VectorModel(Model[Belief, MultivariateNormalStatistics]):
+class VectorModel[Belief: Family](Model[Belief, MultivariateNormalStatistics]):
     """What the models of normal vectors share. The last axis of x holds one vector."""
 
     has_own_density = True

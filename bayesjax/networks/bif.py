@@ -236,6 +236,6 @@ def _fill(
         table[...] = values
     else:
         states = _names(place, axes[0] if len(axes) == 1 else ())
-        if len(states) != len(axes) or not all(map(list.__contains__, axes, states)):
+        if len(states) != len(axes) or not all(map(list.__contains__, axes, states, strict=True)):
             raise ValueError(f"{states} are not states of {parents}")
-        table[tuple(map(list.index, axes, states))] = values
+        table[tuple(map(list.index, axes, states, strict=True))] = values

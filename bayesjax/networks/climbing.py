@@ -9,7 +9,7 @@ import numpy as np
 from bayesjax._core.precision import float_type
 from bayesjax.networks.scores import Scores
 
-Parents = list[frozenset[int]]
+type Parents = list[frozenset[int]]
 
 _PATIENCE = 4
 """For each entry of the tabu list, how many moves may pass without a better graph."""
@@ -104,7 +104,9 @@ class Climber:
 
     def _gains(self, parents: Parents) -> tuple[list[float], np.ndarray]:
         self._scores.compute(enumerate(parents))
-        scores, gains = zip(*map(self._allowed, range(self._nodes), parents), strict=True)
+        scores, gains = zip(
+            *map(self._allowed, range(self._nodes), parents, strict=True), strict=True
+        )
         return list(scores), np.array(gains)
 
     def _allowed(self, node: int, parents: frozenset[int]) -> tuple[float, np.ndarray]:

@@ -16,7 +16,7 @@ _CLIQUE_CELLS = 2**12
 
 _BLOCK_ROWS = 2**18
 
-Clique = tuple[str, ...]
+type Clique = tuple[str, ...]
 
 
 def joint_code(codes: Sequence[Any], sizes: Sequence[int], out: np.ndarray) -> np.ndarray:

@@ -172,7 +172,7 @@ class Graph:
         rows = [tables[node.name].reshape(-1, len(node.states)) for node in self.banks[bank]]
         return namespace(rows).concatenate(rows)
 
-    def require_same(self, other: "Graph") -> None:
+    def require_same(self, other: Graph) -> None:
         """Raises a `ValueError` that names a node in which two graphs differ."""
         if other is self or other == self:
             return

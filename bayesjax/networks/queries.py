@@ -21,7 +21,7 @@ from bayesjax.statistics.pieces import padded, roomy_length
 _CELLS_AT_ONCE = 2**22
 _EINSUM_AXES = 52
 
-Axes = tuple[str, ...]
+type Axes = tuple[str, ...]
 
 
 class Contraction(NamedTuple):
@@ -169,7 +169,7 @@ class Query:
             logs = Dirichlet.unchecked(concentration=cells).sample_log(own, size)
             xp = namespace(logs)
             parts = xp.split(xp.asarray(logs).T.copy(), ends)
-            drawn = zip(self._nodes, map(_log_table, self._counts, parts), strict=True)
+            drawn = zip(self._nodes, map(_log_table, self._counts, parts, strict=True), strict=True)
             factors = [table[self._chosen((node.name,))] for node, table in drawn]
             answers.append(self._answer(factors)[0])
         return jax.device_put(xp.moveaxis(xp.concatenate(answers, -1), -1, 0)[:draws])

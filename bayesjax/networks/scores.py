@@ -18,7 +18,7 @@ from bayesjax.networks.priors import never
 _STEPS = (16, 8), (512, 32), (math.inf, 256)
 """For a table of up to so many configurations, how many a kernel scores at once."""
 
-Family = tuple[int, frozenset[int]]
+type Family = tuple[int, frozenset[int]]
 """A node and its parents, as numbers of columns."""
 
 

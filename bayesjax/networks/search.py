@@ -25,7 +25,7 @@ from bayesjax.networks.network import BayesianNetwork
 from bayesjax.networks.priors import cell_count, checked_sample_size
 from bayesjax.networks.scores import Scores
 
-Arc = tuple[str, str]
+type Arc = tuple[str, str]
 
 
 def learn_structure(

@@ -83,7 +83,7 @@ def simplex(belief: Any, labels: Sequence[Any] | None = None, *, ax: Axes | None
     for text, corner, side in zip(texts, corners, (-1, -1, 1), strict=True):
         ax.annotate(
             text,
-            corner,
+            (corner[0], corner[1]),
             (0, 10 * side),
             textcoords="offset points",
             ha="center",

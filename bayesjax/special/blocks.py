@@ -81,7 +81,7 @@ def _map_in_place(function: Callable[..., Any], blocks: int, size: int, trees: A
     starts = np.minimum(size * np.arange(blocks), rows - size)
     shapes = jax.eval_shape(run, starts[0])
     empty = jax.tree.map(lambda x: lax.empty((rows, *x.shape[1:]), x.dtype), shapes)
-    return lax.scan(fill, empty, starts)[0]
+    return lax.scan(fill, empty, jnp.asarray(starts))[0]
 
 
 @functools.partial(_map_in_place.defjvp, symbolic_zeros=True)

@@ -55,13 +55,15 @@ def forward_differentiated(function: Callable[..., Any]) -> Callable[..., Any]:
                 return function(*jax.tree.unflatten(structure, changed.values()))
 
             points = [leaves[position] for position in moving]
-            steps = map(jnp.full_like, points, direction)
+            steps = map(jnp.full_like, points, direction, strict=True)
             return jax.jvp(moved, points, list(steps))[1]
 
         partials = jax.vmap(forward_differentiated(directional), (None, 0))(
             leaves, list(jnp.eye(len(moving)))
         )
-        slopes = jax.tree.map(lambda rows: sum(map(jnp.multiply, rows, moving.values())), partials)
+        slopes = jax.tree.map(
+            lambda rows: sum(map(jnp.multiply, rows, moving.values(), strict=True)), partials
+        )
         return wrapped(*primals), slopes
 
     return wrapped

@@ -146,7 +146,7 @@ def _first_reach(log_density: Partial, peak: Peak) -> Array:
 def _shift(count: Array, size: int) -> Array:
     """Van der Corput's sequence, whose first 2^(k · size) terms fill a finer lattice."""
     bits = np.arange(10).reshape(-1, size)
-    return 0.5 ** np.arange(1, len(bits) + 1) @ ((count >> bits) & 1)
+    return jnp.matmul(0.5 ** np.arange(1, len(bits) + 1), (count >> bits) & 1)
 
 
 def _nodes(

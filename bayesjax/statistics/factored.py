@@ -33,7 +33,7 @@ def _residuals(terms: dict[str, Any], rough: Any, by_row: Callable[..., Array]) 
     }, 0
 
 
-def _sharpened(_: type, sums: dict[str, Array], rough: "FactoredComoments") -> "FactoredComoments":
+def _sharpened(_: type, sums: dict[str, Array], rough: FactoredComoments) -> FactoredComoments:
     def sharpen(sums: dict[str, Array], rough: Array, squares: Array) -> Array:
         sums = as_moments(sums)
         count, deviation = sums["count"], sums["deviation"]

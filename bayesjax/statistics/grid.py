@@ -30,7 +30,7 @@ def onto_grid(values: np.ndarray, weights: Any, bits: int, size: int) -> tuple[n
     lowest, highest = pattern.min(), pattern.max()
     if lowest <= 0:
         lowest = pattern.min(where=pattern > 0, initial=highest)
-    offset = (lowest >> shift) - 1
+    offset = int(lowest >> shift) - 1
     bins = int((highest >> shift) - offset + 1)
     if 4 * bins > len(values):
         return values, weights

@@ -33,7 +33,7 @@ def _locating_summands(terms: dict[str, Any], _: None) -> dict[str, Any]:
     return _plain(terms) | {"centre": pad_axes(count, value.ndim) * value}
 
 
-def _located(cls: type["Moments"], sums: dict[str, Array], _: None) -> "Moments":
+def _located(cls: type[Moments], sums: dict[str, Array], _: None) -> Moments:
     total = sums["centre"]
     # Unfenced, XLA may fuse the quotient into a later difference, and so skip its rounding.
     centre = fenced(lax.stop_gradient(share(total, pad_axes(sums["count"], total.ndim))))
@@ -44,13 +44,13 @@ LOCATING = Sweep(_locating_summands, _located)
 """Finds the mean, roughly, and every plain sum, for a second sweep to build on."""
 
 
-def first_estimate(cls: type["Moments"], sums: dict[str, Array], guess: Any) -> "Moments":
+def first_estimate(cls: type[Moments], sums: dict[str, Array], guess: Any) -> Moments:
     """Finishes a single sweep, which was centred on a guess."""
     centre = jnp.broadcast_to(guess.centre, sums["deviation"].shape)
     return refine(cls, sums, cls.unchecked(**sums, centre=centre))
 
 
-def refine(cls: type["Moments"], sums: dict[str, Array], rough: "Moments") -> "Moments":
+def refine(cls: type[Moments], sums: dict[str, Array], rough: Moments) -> Moments:
     """Finishes a sweep that was centred on `rough`."""
     offset = share(sums["deviation"], pad_axes(rough.count, rough.centre.ndim))
     m2 = sums["square"] - cls.product(offset, sums["deviation"])
@@ -134,7 +134,7 @@ class Moments(Statistics):
         """mean − loc, without rounding the mean first; finite for an empty group."""
         return (self.centre - loc) + self.offset
 
-    def gap_to(self, other: "Moments") -> Array:
+    def gap_to(self, other: Moments) -> Array:
         """The other's mean less this one."""
         return other.distance_from(self.centre) - self.offset
 

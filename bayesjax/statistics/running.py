@@ -4,7 +4,7 @@ With many groups the time goes into cache misses, one for each row and table. So
 side in one table.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ from bayesjax.statistics.rows import Plan
 
 _SKIPPED_AT_ONCE = 2**8
 
-Tables: TypeAlias = dict[tuple[str, ...], Array]
+type Tables = dict[tuple[str, ...], Array]
 """Running sums, under the names of those that each array holds."""
 
 

@@ -41,6 +41,6 @@ def runs_of(columns: dict[str, np.ndarray], groups: int | None, width: int) -> R
     places = np.repeat(ends, spare)
     real = np.ones(len(ids) + len(places), bool)
     real[places + np.arange(len(places))] = False
-    filled = np.empty(len(real), order.dtype)
+    filled: np.ndarray = np.empty(len(real), order.dtype)
     filled[real], filled[~real] = order, order[places - 1]
     return Runs(filled if kept is None else kept[filled], real, length)

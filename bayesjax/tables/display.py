@@ -35,7 +35,7 @@ class Preview(NamedTuple):
     @classmethod
     def of(
         cls, title: str, size: int, keys: Mapping[str, Labels], numbers: Mapping[str, np.ndarray]
-    ) -> "Preview":
+    ) -> Preview:
         columns = [[printable(name), *label_texts(labels.used())] for name, labels in keys.items()]
         columns += [[name, *map(_number, values.tolist())] for name, values in numbers.items()]
         if len(columns) > _MAX_COLUMNS:
@@ -48,7 +48,10 @@ class Preview(NamedTuple):
     def text(self) -> str:
         widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
         return "\n".join(
-            [self.title, *("  ".join(map(str.rjust, row, widths)) for row in self.rows)]
+            [
+                self.title,
+                *("  ".join(map(str.rjust, row, widths, strict=True)) for row in self.rows),
+            ]
         )
 
     def html(self) -> str:

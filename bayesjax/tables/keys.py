@@ -42,14 +42,14 @@ class Keys:
 
     def find(self, columns: list[Labels]) -> np.ndarray:
         """The position of each row's key, or −1 for one that is new."""
-        ids, *others = map(Vocabulary.find, self._columns, columns)
+        ids, *others = map(Vocabulary.find, self._columns, columns, strict=True)
         for pairs, other in zip(self._pairs, others, strict=True):
             ids = pairs.find(_paired(ids, other))
         return ids
 
     def add(self, columns: list[Labels]) -> np.ndarray:
         """The position of each row's key, after adding those that are new."""
-        ids, *others = map(Vocabulary.add, self._columns, columns)
+        ids, *others = map(Vocabulary.add, self._columns, columns, strict=True)
         for pairs, other in zip(self._pairs, others, strict=True):
             ids = pairs.add(_paired(ids, other))
         return ids

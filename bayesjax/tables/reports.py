@@ -16,7 +16,7 @@ from bayesjax.models import Model
 from bayesjax.statistics import Rows
 from bayesjax.tables.pieces import in_pieces, rows_of
 
-Columns = dict[str, np.ndarray]
+type Columns = dict[str, np.ndarray]
 
 
 def posterior_of(model: Model, stats: Any, shape: Shape) -> Any:

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from bayesjax._core.kernels import jit
 from bayesjax.special.arithmetic import polynomial
 from bayesjax.special.logarithm import log_ratio
 
-Words = tuple[Array, ...]
+type Words = tuple[Array, ...]
 
 _ROUNDS = 10
 _MULTIPLIERS = np.uint32(0xD2511F53), np.uint32(0xCD9E8D57)
@@ -30,11 +30,7 @@ def _multiply(word: Array, factor: np.uint32) -> tuple[Array, Array]:
     product = word * factor
     if word.dtype == jnp.uint64:
         return product >> 32, product & np.uint32(0xFFFFFFFF)
-    # Long multiplication in 16-bit digits, since JAX 0.10.0 has no `lax.mulhi`.
-    high, low = word >> 16, word & 0xFFFF
-    first = high * (factor & 0xFFFF) + (low * (factor & 0xFFFF) >> 16)
-    second = low * (factor >> 16) + (first & 0xFFFF)
-    return high * (factor >> 16) + (first >> 16) + (second >> 16), product
+    return lax.mulhi(word, factor), product
 
 
 @jit

@@ -16,7 +16,7 @@ _FEW = 64
 # Words of pending flags in a row; see `_as_rows`.
 _LANES = 16
 
-Proposal = Callable[..., Array]
+type Proposal = Callable[..., Array]
 
 
 def _repeat(unfinished: Callable[[Any], Array], step: Callable[..., Any], state: Any) -> Any:
