@@ -214,7 +214,7 @@ def test_the_remainder_of_an_odd_batch_is_right_and_checked():
 
 
 def test_components_as_many_as_the_values_are_not_taken_for_the_batch(monkeypatch):
-    monkeypatch.setattr("bayesjax.special.elementwise._CPU_BLOCK", 512)
+    monkeypatch.setattr("bayesjax.special.blocks._CPU_BLOCK", 512)
     means, values = np.arange(301.0), np.linspace(-3, 3, 301)
     found = bj.Mixture(np.ones(301), bj.Normal(means, 1.0)).log_prob(values)
     np.testing.assert_allclose(np.exp(found), stats.norm.pdf(values[:, None], means).mean(1), 1e-12)

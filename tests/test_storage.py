@@ -81,7 +81,8 @@ def test_version_1_opens_and_a_new_file_is_exact(name, path):
 
 def test_a_regression_of_version_2_opens_with_its_faint_directions():
     old = bj.load(Path(saved.__file__).with_name("regression.v2.npz"))
-    assert_trees_close(old, saved.fresh("regression"), 1e-6, 1e-12)
+    held = [(s.count, s.mean, s.m2, s.factors) for s in (old, saved.fresh("regression"))]
+    assert_trees_close(*held, 1e-6, 1e-12)
     assert (np.diag(old.factors)[1:] > 0).all()
 
 

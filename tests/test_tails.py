@@ -14,7 +14,7 @@ from bayesjax.special import (
     LogF,
     LogGamma,
     LogInverseGamma,
-    elementwise,
+    blocks,
     find_root,
     integrate,
 )
@@ -241,7 +241,7 @@ def test_jit_vmap_broadcasting_and_blocks_agree(monkeypatch):
     a, p = rng.uniform(0.5, 50, 7), rng.random((3, 1))
     belief, expected = bj.Gamma(a, 2.0), stats.gamma(a, scale=0.5).ppf(p)
     assert_trees_close(jax.vmap(bj.Gamma.quantile, (0, None), 1)(belief, p[:, 0]), expected, 1e-10)
-    monkeypatch.setattr(elementwise, "_CPU_BLOCK", 5)
+    monkeypatch.setattr(blocks, "_CPU_BLOCK", 5)
     assert_trees_close(jax.jit(bj.Gamma.quantile)(belief, p), expected, 1e-10)
     assert bj.Normal(np.zeros(0), 1.0).interval()[0].shape == (0,)
 

@@ -168,7 +168,7 @@ class Query:
             # Each row of one Dirichlet over every cell, once rescaled, is an independent Dirichlet.
             logs = Dirichlet.unchecked(concentration=cells).sample_log(own, size)
             xp = namespace(logs)
-            parts = xp.split(xp.asarray(logs).T.copy(), ends)
+            parts = xp.split(xp.asarray(logs).T.copy(), ends)[:-1]  # the last is padding
             drawn = zip(self._nodes, map(_log_table, self._counts, parts, strict=True), strict=True)
             factors = [table[self._chosen((node.name,))] for node, table in drawn]
             answers.append(self._answer(factors)[0])
