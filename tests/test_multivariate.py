@@ -343,6 +343,44 @@ def test_nearly_collinear_features_are_all_observed(design, route):
     assert_trees_close(found, ridge(features, x, 1e-30), 2e-5)
 
 
+@pytest.mark.slow(but=["20000"])
+@pytest.mark.parametrize("rows", [500, 20_000])
+def test_noise_and_a_feature_behind_a_faint_direction_are_measured(rows):
+    first, second, third, noise = np.random.default_rng(0).normal(size=(4, rows))
+    near = first + 1e-7 * second
+    features = np.c_[np.ones(rows), first, near, near + 1e-11 * third]
+    x = second + third + 1e-2 * noise
+    # These differences are exact, and span the same space.
+    plain = np.c_[features[:, :2], np.diff(features[:, 1:]) * [1e7, 1e11]]
+    loc, (squares,), *_ = np.linalg.lstsq(plain, x)
+    model = bj.RegressionModel(bj.MultivariateNormalInverseGamma(np.zeros(4), 1e-50, 1.0, 1e-30))
+    belief = model.condition(x, features=features, axis=0).belief
+    # Rounding a feature moves a residual by 1e-16 · 1e11, a thousandth of the noise.
+    assert_trees_close((belief.loc[3], 2 * belief.scale), (1e11 * loc[3], squares), 1e-3)
+    x = second + 1e-7 * noise
+    belief = model.condition(x, features=features * [1, 1, 1, 0], axis=0).belief
+    assert 2 * belief.scale == pytest.approx(np.linalg.lstsq(plain[:, :3], x)[1][0], rel=1e-2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("weights", [[1, 2, 0, 0], [1, 0, 0, 0], [1, 2, 3, 1]], ids=str)
+def test_the_hessian_in_weights_that_leave_directions_unobserved(weights):
+    x, features = CASES["regression"].rows(4).values()
+    model = bj.KnownNoiseRegressionModel(bj.MultivariateNormal(np.zeros(2), 1.0), scale=1.0)
+
+    def found(weights):
+        return model.log_evidence(model.statistics(x, features=features, weights=weights, axis=0))
+
+    def dense(weights):
+        precision = np.eye(2) + features.T @ (weights[:, None] * features)
+        pull = (weights * x) @ features
+        squares = weights @ x**2 - pull @ jax.numpy.linalg.solve(precision, pull)
+        return -(squares + jax.numpy.linalg.slogdet(precision)[1]) / 2
+
+    at = np.array(weights, float)
+    assert_trees_close(jax.jit(jax.hessian(found))(at), jax.hessian(dense)(at), 1e-9, 1e-12)
+
+
 @pytest.mark.slow
 def test_the_gradient_in_the_noise_of_nearly_collinear_features():
     x, features = powers(*COLLINEAR["years"])

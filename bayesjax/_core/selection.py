@@ -25,15 +25,16 @@ def scattered(tree: Any, places: Any, part: Any) -> Any:
     return jax.tree.map(lambda array, rows: array.at[places].set(rows, mode="drop"), tree, part)
 
 
-def replaced_where(wanted: Array, old: Array, function: Callable[..., Array], *trees: Any) -> Array:
+def replaced_where(wanted: Array, old: Any, function: Callable[..., Any], *trees: Any) -> Any:
     """In a kernel: `old`, with each `wanted` row replaced by `function` of that row of `trees`."""
     if wanted.size <= _LEAST_AT_ONCE:
-        return jnp.where(pad_axes(wanted, old.ndim), function(*trees), old)
+        new = function(*trees)
+        return jax.tree.map(lambda a, b: jnp.where(pad_axes(wanted, a.ndim), a, b), new, old)
     size = max(_LEAST_AT_ONCE, len(wanted) // _MOST_TURNS)
     order = jnp.flatnonzero(wanted, size=len(wanted) + size, fill_value=len(wanted))
 
-    def replace(turn: Array, old: Array) -> Array:
+    def replace(turn: Array, old: Any) -> Any:
         places = lax.dynamic_slice_in_dim(order, turn * size, size)
-        return old.at[places].set(function(*gathered(trees, places)), mode="drop")
+        return scattered(old, places, function(*gathered(trees, places)))
 
     return lax.fori_loop(0, -(-wanted.sum() // size), replace, old)

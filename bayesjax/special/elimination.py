@@ -16,7 +16,13 @@ from bayesjax.special import steps
 from bayesjax.special.arithmetic import share
 from bayesjax.special.factors import faintest, summing_error
 from bayesjax.special.logarithm import log_growth, log_ratio
-from bayesjax.special.matrices import applied, inverse_of_root
+from bayesjax.special.matrices import (
+    applied,
+    inverse_of_root,
+    log_determinant_of_root,
+    root_of,
+    solved,
+)
 
 
 class Growth(NamedTuple):
@@ -92,22 +98,27 @@ def _with_dropped_tangent(solution: Solution, rest: Array, shift: Array) -> Solu
 @functools.partial(_with_dropped_tangent.defjvp, symbolic_zeros=True)
 @full_products()
 def _(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Solution, Solution]:
-    shift, dropped, solution = primals[2], tangents[1], _with_dropped_tangent(*primals)
-    change = jax.tree.map(
-        lambda t, x: jnp.zeros_like(x) if isinstance(t, SymbolicZero) else t, tangents[0], solution
+    changes = jax.tree.map(
+        lambda t, x: jnp.zeros_like(x) if isinstance(t, SymbolicZero) else t, tangents, primals
     )
-    if isinstance(dropped, SymbolicZero):
-        return solution, change
+    still = isinstance(tangents[1], SymbolicZero)
+    change = changes[0] if still else jax.jvp(_with_rest, primals, changes)[1]
+    return _with_dropped_tangent(*primals), change
+
+
+def _with_rest(solution: Solution, rest: Array, shift: Array) -> Solution:
+    """The solution once z · rest · z is added to its sum of squares."""
     z = jnp.pad(shift + solution.x, [(0, 0), (0, 1)], constant_values=-1)
-    pull, spread = applied(dropped, z), inverse_of_root(solution.root)
-    white = spread.mT @ dropped[:, :-1, :-1] @ spread
-    extra = Solution(
-        -applied(spread, applied(spread.mT, pull[:, :-1])),
-        (jnp.triu(white) + jnp.triu(white, 1)) / 2 @ solution.root,
-        white.trace(0, 1, 2),
-        (pull * z).sum(1),
+    pull, spread = applied(rest, z), inverse_of_root(solution.root)
+    growth = root_of(jnp.eye(shift.shape[1])[None] + spread.mT @ rest[:, :-1, :-1] @ spread)
+    root = growth @ solution.root
+    white = solved(root, pull[:, :-1], transposed=True)
+    return Solution(
+        solution.x - solved(root, white),
+        root,
+        solution.log_growth + 2 * log_determinant_of_root(growth),
+        solution.residual + (pull * z).sum(1) - (white * white).sum(1),
     )
-    return solution, jax.tree.map(jnp.add, change, extra)
 
 
 def _least_squares(

@@ -23,8 +23,8 @@ def summing_error(values: Array, count: Array | None = None) -> Any:
 
 def faintest(squares: Array) -> Array:
     """The least of D that stands out from the rounding of rows with these sums of squares."""
-    info = jnp.finfo(squares.dtype)
-    return float(info.eps * info.bits**2 / 16) ** 2 * squares
+    roundings = 256 if squares.dtype == jnp.float64 else 64  # what many merges can build up
+    return (roundings * float(jnp.finfo(squares.dtype).eps)) ** 2 * squares
 
 
 def unit_rows(factors: Array) -> Array:

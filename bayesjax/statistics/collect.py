@@ -22,7 +22,7 @@ from bayesjax._core.selection import replaced_where
 from bayesjax.special import map_evenly
 from bayesjax.statistics.block import Block
 from bayesjax.statistics.chunks import cpu_block_rows, row_width
-from bayesjax.statistics.factored import FactoredComoments
+from bayesjax.statistics.factored import MAX_RESIDUAL_SWEEPS, FactoredComoments
 from bayesjax.statistics.moments import Moments
 from bayesjax.statistics.pieces import padded
 from bayesjax.statistics.rows import Plan, Rows, counts_rows, stacked
@@ -194,13 +194,20 @@ def _block_rows(plan: Plan, arrays: dict[str, Any]) -> int | None:
 def _factors(
     plan: Plan, count: Array | None, axes: tuple[str, ...], arrays: dict[str, Any], moments: Any
 ) -> Array:
-    """The rows are swept once more only if some group's are nearly collinear."""
+    """The rows are swept again only while some group's are nearly collinear."""
     if not plan.pooled:
         return moments.m2  # a single row's is diagonal
-    rough, weak = moments.factorised(counts_rows(arrays))
-    sweep, weak = rough.residual_sweep, weak.any(tuple(range(1, weak.ndim)))
+    sweep = moments.residual_sweep
 
-    def sharpened() -> Array:
+    def by_group(moments: Any, weak: Array) -> tuple[Array, Array]:
+        return moments.factors, weak.any(tuple(range(1, weak.ndim)))
+
+    def finish(sums: dict[str, Array], rough: Any) -> tuple[Array, Array]:
+        return by_group(*sweep.finish(type(rough), sums, rough))
+
+    def sharpened(state: tuple[int, Array, Array]) -> tuple[int, Array, Array]:
+        turn, factors, weak = state
+        rough = moments._replace(factors=factors)
         if _block_rows(plan, arrays) and arrays["groups"].ndim:
             wanted = weak.at[arrays["groups"].astype(jnp.int32)].get(mode="clip")
             sums = sums_of_some(plan, sweep, arrays, sweep.about(rough), wanted)
@@ -208,11 +215,10 @@ def _factors(
             block = Block(plan, arrays, None if count is None else (0, count))
             sums = sums_at_once(block, sweep, sweep.about(rough))
         sums = _merged(sums, weak, (), axes)[0] if axes else sums
-        return replaced_where(
-            weak, rough.factors, lambda *part: sweep.finish(type(rough), *part).factors, sums, rough
-        )
+        return turn + 1, *replaced_where(weak, (factors, weak), finish, sums, rough)
 
-    return lax.cond(weak.any(), sharpened, lambda: rough.factors)
+    first = 0, *by_group(*moments.factorised(counts_rows(arrays)))
+    return lax.while_loop(lambda s: s[2].any() & (s[0] < MAX_RESIDUAL_SWEEPS), sharpened, first)[1]
 
 
 def _may_need_a_trifle(plan: Plan, arrays: dict[str, Any]) -> bool:

@@ -13,6 +13,9 @@ from bayesjax.special.matrices import diagonal, outer
 from bayesjax.statistics.base import Sweep
 from bayesjax.statistics.comoments import Comoments, as_moments, products_about
 
+MAX_RESIDUAL_SWEEPS = 6
+"""Each resolves at least one more faint direction, and mostly all of them."""
+
 
 def _residuals(terms: dict[str, Any], rough: Any, by_row: Callable[..., Array]) -> Any:
     """Takes from each entry of a row what its earlier entries explain, going by the rough factors.
@@ -33,17 +36,25 @@ def _residuals(terms: dict[str, Any], rough: Any, by_row: Callable[..., Array]) 
     }, 0
 
 
-def _sharpened(_: type, sums: dict[str, Array], rough: FactoredComoments) -> FactoredComoments:
-    def sharpen(sums: dict[str, Array], rough: Array, squares: Array) -> Array:
+def _is_weak(found: Array, m2: Array) -> Array:
+    """Where D is so small a part of its sum of squares that it has lost a third of its digits."""
+    return diagonal(found) < float(jnp.finfo(m2.dtype).eps) ** 0.375 * diagonal(m2)
+
+
+def _sharpened(_: type, sums: dict[str, Array], rough: FactoredComoments) -> tuple[Any, Array]:
+    """The moments, and where the residuals were themselves collinear, and need another sweep."""
+
+    def sharpen(sums: dict[str, Array], rough: Array, floor: Array) -> tuple[Array, Array]:
         sums = as_moments(sums)
         count, deviation = sums["count"], sums["deviation"]
         m2 = sums["square"] - outer(share(deviation, count[:, None]), deviation)
-        return factors.chained(factors.of_matrix(m2, count, factors.faintest(squares)), rough)
+        found = factors.of_matrix(m2, count, floor)
+        may_hide = factors.summing_error(m2, count[:, None]) * diagonal(m2) > floor
+        return factors.chained(found, rough), (_is_weak(found, m2) & may_hide).any(-1)
 
-    parts, size = (sums, rough.factors, diagonal(rough.m2)), rough.m2.shape[-1]
-    return rough._replace(
-        factors=map_batch(sharpen, rough.count.ndim, *parts, cost=size**2, closed=True)
-    )
+    parts, size = (sums, rough.factors, factors.faintest(diagonal(rough.m2))), rough.m2.shape[-1]
+    sharp, weak = map_batch(sharpen, rough.count.ndim, *parts, cost=size**2, closed=True)
+    return rough._replace(factors=sharp), weak
 
 
 class FactoredComoments(Comoments):
@@ -69,7 +80,7 @@ class FactoredComoments(Comoments):
 
         def factorise(count: Array, m2: Array) -> tuple[Array, Array]:
             rough = factors.of_matrix(m2, count)
-            weak = diagonal(rough) < float(jnp.finfo(m2.dtype).eps) ** 0.375 * diagonal(m2)
+            weak = _is_weak(rough, m2)
             sound = ~weak & (diagonal(rough) > 0)
             rank = (jnp.tri(size, k=-1, dtype=bool)[None] & sound[:, None]).sum(-1, dtype=jnp.int32)
             past_rank = counts_rows & (rank >= count[:, None] - 1)

@@ -19,7 +19,7 @@ from bayesjax._core.threads import in_threads
 from bayesjax.statistics import running
 from bayesjax.statistics.chunks import Chunks
 from bayesjax.statistics.comoments import Comoments
-from bayesjax.statistics.factored import FactoredComoments
+from bayesjax.statistics.factored import MAX_RESIDUAL_SWEEPS, FactoredComoments
 from bayesjax.statistics.moments import Moments
 from bayesjax.statistics.pieces import roomy_places
 from bayesjax.statistics.rows import Plan, counts_rows
@@ -70,13 +70,13 @@ def _moments(kernel: Kernel, chunks: Chunks, guess: Moments) -> Moments:
     for _ in range(_MAX_REFINEMENTS):
         again = kernel._replace(sweep=guess.sweeps[-1])
         moments, doubtful = _swept_again(again, chunks, moments, doubtful, rows)
-    if not isinstance(moments, FactoredComoments):
-        return moments
-    again, (moments, weak) = (
-        kernel._replace(sweep=moments.residual_sweep),
-        _factorised(moments, rows),
-    )
-    return _swept_again(again, chunks, moments, np.flatnonzero(fetched(weak)), rows)[0]
+    if isinstance(moments, FactoredComoments):
+        again = kernel._replace(sweep=moments.residual_sweep)
+        moments, weak = _factorised(moments, rows)
+        doubtful = np.flatnonzero(fetched(weak))
+        for _ in range(MAX_RESIDUAL_SWEEPS):
+            moments, doubtful = _swept_again(again, chunks, moments, doubtful, rows)
+    return moments
 
 
 def _swept(kernel: Kernel, chunks: Chunks, rough: Moments, rows: int | None) -> Any:
@@ -177,8 +177,11 @@ def _finish_moments(
     kernel: Kernel, lanes: _Lanes, rough: Moments, rows: int | None
 ) -> tuple[Moments, Array]:
     """The moments, and along their first axis whether summing about `rough` lost digits."""
-    moments = _merged(kernel, lanes, rough)
-    lost = moments.lost_digits(rough.centre, moments.count if rows is None else rows)
+    if kernel.sweep is FactoredComoments.residual_sweep:
+        moments, lost = _merged(kernel, lanes, rough)
+    else:
+        moments = _merged(kernel, lanes, rough)
+        lost = moments.lost_digits(rough.centre, moments.count if rows is None else rows)
     return moments, lost.any(tuple(range(1, lost.ndim)))
 
 
