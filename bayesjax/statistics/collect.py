@@ -205,7 +205,7 @@ def _factors(
     def finish(sums: dict[str, Array], rough: Any) -> tuple[Array, Array]:
         return by_group(*sweep.finish(type(rough), sums, rough))
 
-    def sharpened(state: tuple[int, Array, Array]) -> tuple[int, Array, Array]:
+    def sharpened(state: tuple[Any, ...]) -> tuple[Any, ...]:
         turn, factors, weak = state
         rough = moments._replace(factors=factors)
         if _block_rows(plan, arrays) and arrays["groups"].ndim:
