@@ -20,6 +20,7 @@ from bayesjax.laws import Continuous
 from bayesjax.special import (
     LogF,
     find_root,
+    inverse_sqrt,
     log_cross_ratio,
     log_factor,
     log_ratio,
@@ -207,7 +208,7 @@ def _matching(lower: Array, upper: Array, tail: Array) -> tuple[Array, Array]:
     def placed(size: Array) -> Array:
         def miss(logit: Array) -> Array:
             log_tail = shaped(size, logit).tails(end - logit).log_probability(from_above)
-            return sign * (log_tail - log_ratio(tail, 1.0)) * lax.rsqrt(1 + size) / (score + 0.5)
+            return sign * (log_tail - log_ratio(tail, 1.0)) * inverse_sqrt(1 + size) / (score + 0.5)
 
         limit = 0.4 * math.log(info.max)
         return find_root(miss, (low + high) / 2, (-limit, limit), info.eps**0.8)

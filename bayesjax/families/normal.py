@@ -14,7 +14,7 @@ from bayesjax._core.pytree import field
 from bayesjax.families.base import Family
 from bayesjax.families.elicitation import known, known_interval
 from bayesjax.laws import Located
-from bayesjax.special import LOG_TWO_PI, Gaussian, log_growth, log_ratio
+from bayesjax.special import LOG_TWO_PI, Gaussian, inverse_sqrt, log_growth, log_ratio
 from bayesjax.statistics import Moments, Nodes
 
 
@@ -95,7 +95,7 @@ class Normal(Family, Located):
     def absorb(self, increment: Moments) -> Self:
         relative = increment._replace(count=increment.count * self.scale * self.scale)
         loc, _ = relative.pooled_with(jnp.ones_like(self.loc), self.loc)
-        scale = self.scale / jnp.sqrt(1 + relative.count)
+        scale = self.scale * inverse_sqrt(1 + relative.count)
         return self.unchecked(loc=loc, scale=spoil(scale, relative.count == jnp.inf))
 
     def log_normalizer_change(self, increment: Moments) -> Array:

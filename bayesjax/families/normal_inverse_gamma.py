@@ -13,7 +13,7 @@ from bayesjax.families.elicitation import known
 from bayesjax.families.inverse_gamma import InverseGamma
 from bayesjax.families.normal import Normal, spread_of_groups
 from bayesjax.families.unknown_variance import UnknownVariance
-from bayesjax.special import log_growth
+from bayesjax.special import inverse_sqrt, log_growth
 from bayesjax.statistics import Moments
 
 
@@ -69,7 +69,7 @@ class NormalInverseGamma(UnknownVariance):
         return cls(loc, kappa, noise.concentration, noise.scale)
 
     def _given(self, variance: Array) -> Normal:
-        return Normal.unchecked(loc=self.loc, scale=jnp.sqrt(variance) / jnp.sqrt(self.kappa))
+        return Normal.unchecked(loc=self.loc, scale=jnp.sqrt(variance) * inverse_sqrt(self.kappa))
 
     def _unit_variance(self) -> Array:
         return 1 / self.kappa

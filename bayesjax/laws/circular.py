@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from bayesjax.laws.inverted import Inverted
-from bayesjax.special import map_elements
+from bayesjax.special import inverse_sqrt, map_elements
 
 _NODES = 48
 _DEPTH = 45.0
@@ -43,7 +43,7 @@ class Circular(Inverted):
         return self.loc
 
     def _centre_and_spread(self) -> tuple[Array, Array]:
-        return self.loc, lax.rsqrt(self._sharpness + 0.3)
+        return self.loc, inverse_sqrt(self._sharpness + 0.3)
 
     def _tail(self, value: Array, upper: Array) -> Array:
         return map_elements(jax.checkpoint(_tail), self, value, upper, cost=_NODES)

@@ -11,7 +11,7 @@ from bayesjax._core.pytree import field
 from bayesjax.families import Gamma
 from bayesjax.laws import StudentT
 from bayesjax.models.base import Model
-from bayesjax.special import LOG_TWO_PI
+from bayesjax.special import LOG_TWO_PI, inverse_sqrt
 from bayesjax.special.random import normal
 from bayesjax.statistics import Moments, Schema
 
@@ -52,7 +52,7 @@ class NormalPrecisionModel(Model[Any, NormalPrecisionStatistics]):
         return {"loc": stats.overall()[0]}
 
     def draw(self, key: Array, parameter: Array) -> Array:
-        return self.loc + normal(key, parameter.shape) / jnp.sqrt(parameter)
+        return self.loc + normal(key, parameter.shape) * inverse_sqrt(parameter)
 
     def forecast(self) -> StudentT:
         a, rate = self.belief.concentration, self.belief.rate

@@ -1,6 +1,13 @@
 """Special functions, written for the differences that Bayesian formulas take."""
 
-from bayesjax.special.arithmetic import fenced, hyperbolic, over_positive, share, side_by_side
+from bayesjax.special.arithmetic import (
+    fenced,
+    hyperbolic,
+    inverse_sqrt,
+    over_positive,
+    share,
+    side_by_side,
+)
 from bayesjax.special.bessel import circular_variance, log_scaled_i0
 from bayesjax.special.blocks import map_batch, map_blocks, map_each, map_elements, map_evenly
 from bayesjax.special.elementwise import forward_differentiated, never_differentiated
@@ -45,6 +52,7 @@ __all__ = [
     "gamma_log_density",
     "hyperbolic",
     "integrate",
+    "inverse_sqrt",
     "lobatto_rule",
     "log_binomial",
     "log_cross_ratio",

@@ -35,6 +35,11 @@ def reciprocal(x: Array) -> Array:
     return -(-1 / x)
 
 
+def inverse_sqrt(x: Array) -> Array:
+    """1 / √x. XLA turns the plain form into `rsqrt`, whose loop vectorises only with AVX-512."""
+    return -(1 / -jnp.sqrt(x))
+
+
 def hyperbolic(x: Array) -> tuple[Array, Array]:
     """sinh and cosh, to the rounding of the larger. XLA's own do not vectorise."""
     rising = jnp.exp(x)

@@ -49,12 +49,17 @@ def _rows_of(trees: Any) -> int:
     return max((len(leaf) for leaf in jax.tree.leaves(trees) if jnp.ndim(leaf)), default=0)
 
 
+def _apart(block: Any) -> Any:
+    """XLA would fuse a block's formula into the write of its result, which takes one thread."""
+    return lax.optimization_barrier(block)
+
+
 def _map_padded(function: Callable[..., Any], blocks: int, size: int, trees: Any) -> Any:
     (leaves, structure), rows = jax.tree.flatten(trees), _rows_of(trees)
 
     def run(parts: list[Array | None]) -> Any:
         merged = [leaf if part is None else part for leaf, part in zip(leaves, parts, strict=True)]
-        return function(*jax.tree.unflatten(structure, merged))
+        return _apart(function(*jax.tree.unflatten(structure, merged)))
 
     results = lax.map(
         run, [_folded(x, blocks, size) if jnp.shape(x)[:1] == (rows,) else None for x in leaves]
@@ -72,7 +77,7 @@ def _map_in_place(function: Callable[..., Any], blocks: int, size: int, trees: A
         def cut(x: Array) -> Array:
             return lax.dynamic_slice_in_dim(x, start, size) if jnp.shape(x)[:1] == (rows,) else x
 
-        return function(*jax.tree.map(cut, trees))
+        return _apart(function(*jax.tree.map(cut, trees)))
 
     def fill(results: Any, start: Array) -> tuple[Any, None]:
         write = functools.partial(lax.dynamic_update_slice_in_dim, start_index=start, axis=0)

@@ -20,7 +20,7 @@ from jax import Array, lax
 from numpy.polynomial import Chebyshev, Polynomial
 lazy from scipy.special import erfcx
 
-from bayesjax.special.arithmetic import polynomial, reciprocal
+from bayesjax.special.arithmetic import inverse_sqrt, polynomial, reciprocal
 
 # Together these hold the truncation error below 5e-12.
 _FRACTION_DEPTH = 20
@@ -113,7 +113,7 @@ def _continued_fraction(
 
 def _expansion(size: Array, p: Array, q: Array, score: Array) -> Array:
     """The lower tail's ratio, as a normal tail at the signed root of the deviance, corrected."""
-    width = reciprocal(jnp.sqrt(size))
+    width = inverse_sqrt(size)
     skew, curve = (p - q) * width, p * q * width * width
     square = skew * skew
     # Integrating each power of the score by parts gives a downward recurrence.

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from bayesjax.special.arithmetic import inverse_sqrt
+
 _MAX_STEPS = 200
 
 
@@ -65,7 +67,7 @@ def find_peak(function: Callable[[Array], Array], start: Array, rough: bool = Fa
     end = lax.while_loop(lambda state: ~state.settled & (state.steps < _MAX_STEPS), climb, first)
     found = end.settled & jnp.isfinite(end.value)
     if not rough:
-        axes = end.spread * lax.rsqrt(jnp.diag(end.spread))[:, None]
+        axes = end.spread * inverse_sqrt(jnp.diag(end.spread))[:, None]
         axes = jnp.concatenate([axes, -axes])
         slopes = jax.vmap(lambda axis: jax.jvp(function, (end.point + axis,), (axis,))[1])(axes)
         found &= ~(slopes >= 0).any() & (end.gradient @ end.spread @ end.gradient < 0.01)
@@ -83,7 +85,7 @@ def _expansion(function: Callable[[Array], Array], point: Array) -> tuple[Array,
     sizes = jnp.maximum(abs(jnp.diag(hessian)), (info.eps * gradient) ** 2 + info.tiny**0.9)
     if len(point) == 1:
         return value, gradient, 1 / sizes[None]
-    units = jnp.outer(lax.rsqrt(sizes), lax.rsqrt(sizes))
+    units = jnp.outer(inverse_sqrt(sizes), inverse_sqrt(sizes))
     on_diagonal = jnp.eye(len(point), dtype=bool)
     curvatures, axes = jnp.linalg.eigh(jnp.where(on_diagonal, 1.0, -hessian * units))
     return value, gradient, units * (axes / jnp.maximum(abs(curvatures), info.eps)[None] @ axes.T)

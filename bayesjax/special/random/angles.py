@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bayesjax._core.kernels import jit
+from bayesjax.special.arithmetic import inverse_sqrt
 from bayesjax.special.logarithm import log_growth, log_ratio
 from bayesjax.special.random.bits import Words, uniform
 from bayesjax.special.random.rejection import rejection_sample
@@ -17,7 +18,7 @@ def _propose(words: Words, concentration: Array) -> Array:
     With y = κ·sin²(angle / 2), the density is exp(−2y) and the envelope 1 / (1 + 4y).
     """
     cauchy = jnp.tan(math.pi * (uniform(*words[:2]) - 0.5))
-    tangent = cauchy * lax.rsqrt(1 + 4 * concentration)
+    tangent = cauchy * inverse_sqrt(1 + 4 * concentration)
 
     def log_height(y: Array) -> Array:
         return log_growth(1.0, 4 * y) - 2 * y

@@ -5,7 +5,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bayesjax._core.kernels import jit
-from bayesjax.special.arithmetic import as_floats
+from bayesjax.special.arithmetic import as_floats, inverse_sqrt
 from bayesjax.special.logarithm import log_growth
 from bayesjax.special.random.bits import Words, normal_and_exponential
 from bayesjax.special.random.rejection import rejection_sample
@@ -24,7 +24,7 @@ def _propose(words: Words, concentration: Array) -> Array:
     """
     normal, exponential = normal_and_exponential(words)
     d = concentration + 2 / 3
-    w = normal * lax.rsqrt(d) * (1 / 3)
+    w = normal * inverse_sqrt(d) * (1 / 3)
     log_root = log_growth(1.0, w)
     margin = exponential + 3 * log_series_tail(w, log_root, 3, d)
     # An exponential has no memory, so the margin by which a proposal is accepted serves as E.

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.special import ndtri
 
-from bayesjax.special.arithmetic import reciprocal
+from bayesjax.special.arithmetic import inverse_sqrt, reciprocal
 from bayesjax.special.gamma import log_gamma_remainder
 from bayesjax.special.incomplete import Point, tail_ratio
 from bayesjax.special.logarithm import exp_minus_one, log_growth, log_ratio, log_shortfall
@@ -38,7 +38,7 @@ class _LogConcave(Standard):
 
     @property
     def width(self) -> Array:
-        return lax.rsqrt(1 + self._centre().size)
+        return inverse_sqrt(1 + self._centre().size)
 
     def _tails(self, offset: Array) -> Tails:
         return _tails_at(self._point(offset), self._log_peak())
