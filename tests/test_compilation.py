@@ -68,3 +68,15 @@ def test_a_new_number_of_segments_on_a_device_compiles_nothing(compilations):
         fitted = bj.fit(model, statistics, segments=jax.device_put(ids)).model.belief
         assert compilations() == before
         np.testing.assert_allclose(fitted.loc, x.reshape(-1, count).mean(0), atol=1e-5)
+
+
+@pytest.mark.slow(but=["draws"])
+@pytest.mark.parametrize("answer", ["draws", "tails"])
+def test_long_formulas_hold_no_rsqrt_to_stop_them_vectorising(answer):
+    belief = bj.Beta(np.linspace(1, 2, 128), 3.0)
+    method, argument = (
+        (bj.Beta.sample, jax.random.key(0)) if answer == "draws" else (bj.Beta.cdf, 0.5)
+    )
+    program = jax.jit(method).lower(belief, argument).compile().as_text()
+    assert " sqrt(" in program
+    assert " rsqrt(" not in program

@@ -137,7 +137,10 @@ class Batched:
             )
             if value is not None
         ]
-        return functools.reduce(operator.and_, flags) if flags else jnp.array(True)
+        valid = functools.reduce(operator.and_, flags) if flags else jnp.array(True)
+        # A reduction that is fused into a long formula stops it from vectorising.
+        reduced = is_traced(valid) and any(field.event_ndim for field in self.fields.values())
+        return jax.lax.optimization_barrier(valid) if reduced else valid
 
     def spoiled(self, bad: Array) -> Self:
         """A copy that is NaN in every field for the elements where `bad` is true."""

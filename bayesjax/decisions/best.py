@@ -89,6 +89,7 @@ def _probability_best(arms: Continuous, minimize: bool) -> Array:
         )
         tails = column._standard.tails(offsets)
         beaten = jnp.maximum(tails.probability(minimize), jnp.finfo(points.dtype).tiny)
+        beaten = jax.lax.optimization_barrier(beaten)  # or the product's loop would repeat it
         all_beaten = beaten.prod(0)
         values = jnp.exp(tails.log_density) * slopes / beaten * all_beaten[None]
         return _oriented(values, all_beaten, 1 - all_beaten, minimize)

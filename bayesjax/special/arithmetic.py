@@ -29,7 +29,7 @@ def polynomial(coefficients: tuple[float, ...], x: Array) -> Array:
 def reciprocal(x: Array) -> Array:
     """1 / x, for a value that is used more than once.
 
-    JAX 0.10 writes a quotient with several readers out to memory on a CPU. Passing it through
+    XLA writes a quotient with several readers out to memory on a CPU. Passing it through
     one cheap operation first keeps it inside the loop.
     """
     return -(-1 / x)
@@ -41,7 +41,7 @@ def inverse_sqrt(x: Array) -> Array:
 
 
 def hyperbolic(x: Array) -> tuple[Array, Array]:
-    """sinh and cosh, to the rounding of the larger. XLA's own do not vectorise."""
+    """sinh and cosh, to the rounding of the larger. They share one exponential."""
     rising = jnp.exp(x)
     falling = reciprocal(rising)
     return (rising - falling) / 2, (rising + falling) / 2
