@@ -26,15 +26,6 @@ def polynomial(coefficients: tuple[float, ...], x: Array) -> Array:
     return terms[0]
 
 
-def reciprocal(x: Array) -> Array:
-    """1 / x, for a value that is used more than once.
-
-    XLA writes a quotient with several readers out to memory on a CPU. Passing it through
-    one cheap operation first keeps it inside the loop.
-    """
-    return -(-1 / x)
-
-
 def inverse_sqrt(x: Array) -> Array:
     """1 / √x. XLA turns the plain form into `rsqrt`, whose loop vectorises only with AVX-512."""
     return -(1 / -jnp.sqrt(x))
@@ -43,7 +34,7 @@ def inverse_sqrt(x: Array) -> Array:
 def hyperbolic(x: Array) -> tuple[Array, Array]:
     """sinh and cosh, to the rounding of the larger. They share one exponential."""
     rising = jnp.exp(x)
-    falling = reciprocal(rising)
+    falling = 1 / rising
     return (rising - falling) / 2, (rising + falling) / 2
 
 

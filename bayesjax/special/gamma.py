@@ -15,7 +15,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from bayesjax._core.kernels import jit
-from bayesjax.special.arithmetic import as_floats, fenced, polynomial, reciprocal
+from bayesjax.special.arithmetic import as_floats, fenced, polynomial
 from bayesjax.special.logarithm import log_growth, log_ratio
 
 LOG_TWO_PI = math.log(2 * math.pi)
@@ -33,7 +33,7 @@ def _stirling_tail(inverse: Array) -> Array:
 @jit
 def tail_and_product(z: Array) -> tuple[Array, Array]:
     """δ(z + 8) and Q(z), whose factors pair up as (z + i)(z + 7 − i) = z(z + 7) + i(7 − i)."""
-    inverse = reciprocal(z + 8)
+    inverse = 1 / (z + 8)
     pair, step = (z * inverse) * ((z + 7) * inverse), inverse * inverse
     product = (pair * (pair + 12 * step)) * ((pair + 6 * step) * (pair + 10 * step))
     return _stirling_tail(inverse), product
@@ -47,7 +47,7 @@ def _digamma_remainder(z: Array) -> Array:
     The shift differs from that of log Γ on purpose: XLA would write whatever a value and its
     gradient have in common out to memory, which costs more than computing it twice.
     """
-    inverse = reciprocal(z + 6)
+    inverse = 1 / (z + 6)
     step = inverse * inverse
     a = (z * inverse) * ((z + 5) * inverse)
     b, c = a + 4 * step, a + 6 * step
@@ -58,11 +58,11 @@ def _digamma_remainder(z: Array) -> Array:
 @jit
 def _trigamma_remainder(z: Array) -> Array:
     """The derivative of `_digamma_remainder`, in a form with two divisions."""
-    inverse = reciprocal(z + 6)
+    inverse = 1 / (z + 6)
     step, span = inverse * inverse, (2 * z + 5) * inverse
     a = (z * inverse) * ((z + 5) * inverse)
     b, c = a + 4 * step, a + 6 * step
-    whole = reciprocal(a * b * c)
+    whole = 1 / (a * b * c)
     pairs = [pair * whole for pair in (b * c, a * c, a * b)]
     squares = sum(pair * (span * span * pair - 2) for pair in pairs)
     return step * (squares + 0.5 + inverse * polynomial(_BERNOULLI_NUMBERS, step))
@@ -118,7 +118,7 @@ def log_factorial(k: ArrayLike, unit: ArrayLike = 1.0) -> Array:
     k, unit = as_floats(k, unit)
     large = jnp.maximum(k, 8)
     value = (large + 0.5) * log_ratio(large, unit) - large
-    value += _stirling_tail(reciprocal(large)) + LOG_TWO_PI / 2
+    value += _stirling_tail(1 / large) + LOG_TWO_PI / 2
     for small in range(8):
         value = jnp.where(k == small, math.lgamma(small + 1), value)
     return value + jnp.where(k < 8, -k, 0.5) * log_ratio(unit, 1.0)

@@ -20,7 +20,7 @@ from jax import Array, lax
 from numpy.polynomial import Chebyshev, Polynomial
 lazy from scipy.special import erfcx
 
-from bayesjax.special.arithmetic import inverse_sqrt, polynomial, reciprocal
+from bayesjax.special.arithmetic import inverse_sqrt, polynomial
 
 # Together these hold the truncation error below 5e-12.
 _FRACTION_DEPTH = 20
@@ -87,7 +87,7 @@ def _continued_fraction(
     size: Array, q: Array, x: Array, bx: Array, slope: Array, *, unroll: bool
 ) -> Array:
     """Density over lower tail. Each level is multiplied through by its denominators."""
-    inverse = reciprocal(size + q)
+    inverse = 1 / (size + q)
     first, step = size * inverse, q * inverse
 
     def shifted(j: Array) -> Array:
@@ -104,7 +104,7 @@ def _continued_fraction(
     def two_levels(below: Array, m: Array) -> tuple[Array, None]:
         (inner_top, inner_bottom), (top, bottom) = level(m), level(m - 1)
         inner_bottom += below
-        return top * inner_bottom * reciprocal(bottom * inner_bottom + inner_top), None
+        return top * inner_bottom * (1 / (bottom * inner_bottom + inner_top)), None
 
     levels: Any = np.arange(_FRACTION_DEPTH, 0, -2, dtype=slope.dtype)
     below, _ = lax.scan(two_levels, jnp.zeros_like(slope), levels, unroll=unroll)
@@ -128,7 +128,7 @@ def _expansion(size: Array, p: Array, q: Array, score: Array) -> Array:
 
 def mills_ratio(z: Array) -> Array:
     """sf / density of the standard normal distribution, for z ≥ −1."""
-    inverse = reciprocal(z + 5)
+    inverse = 1 / (z + 5)
     return inverse * polynomial(_mills_coefficients(), 1 - 8 * inverse)
 
 

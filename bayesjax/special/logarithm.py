@@ -8,7 +8,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bayesjax._core.kernels import jit
-from bayesjax.special.arithmetic import as_floats, polynomial, reciprocal
+from bayesjax.special.arithmetic import as_floats, polynomial
 
 
 @jit
@@ -29,7 +29,7 @@ def _log_quotient(top: Array, bottom: Array, difference: Array) -> Array:
         for half in halves
     )
     nearby = bottom * first * second
-    z = jnp.where(exponent == 0, difference, top - nearby) * reciprocal(top + nearby)
+    z = jnp.where(exponent == 0, difference, top - nearby) * (1 / (top + nearby))
     series = tuple(2 / (2 * j + 3) for j in range(info.nmant // 5))
     reduced = 2 * z + z * (z * z) * polynomial(series, z * z)
     return exponent.astype(jnp.int32).astype(top.dtype) * math.log(2) + reduced
@@ -72,7 +72,7 @@ def deviance(x: Array, mean: Array) -> Array:
 
 def log_shortfall(change: Array, log: Array) -> Array:
     """(change − log) / change², where log = log(1 + change). It is ½ at 0."""
-    inverse = reciprocal(change)
+    inverse = 1 / change
     series = polynomial(tuple((-1) ** j / (j + 2) for j in range(12)), change)
     return jnp.where(abs(change) < 1 / 16, series, (1 - log * inverse) * inverse)
 

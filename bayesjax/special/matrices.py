@@ -12,7 +12,7 @@ from jax.scipy.linalg import solve_triangular
 from bayesjax._core.checks import spoil
 from bayesjax._core.kernels import jit
 from bayesjax._core.precision import full_products
-from bayesjax.special.arithmetic import reciprocal, side_by_side
+from bayesjax.special.arithmetic import side_by_side
 
 
 def _are_many_and_small(matrices: Array) -> bool:
@@ -69,7 +69,7 @@ def _substituted(root: Array, targets: Any, transposed: bool = False) -> list[Ar
     known: dict[int, Array] = {}
     for i in order if transposed else reversed(order):
         target, *row = jnp.broadcast_arrays(targets[i], *(matrix[..., i, k] for k in order))
-        known[i] = (target - sum(row[k] * x for k, x in known.items())) * reciprocal(row[i])
+        known[i] = (target - sum(row[k] * x for k, x in known.items())) * (1 / row[i])
     return [known[i] for i in order]
 
 

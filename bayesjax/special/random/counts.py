@@ -12,7 +12,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bayesjax._core.kernels import jit
-from bayesjax.special.arithmetic import as_floats, reciprocal
+from bayesjax.special.arithmetic import as_floats
 from bayesjax.special.gamma import tail_and_product
 from bayesjax.special.logarithm import log_growth
 from bayesjax.special.random.bits import Words, uniform
@@ -27,7 +27,7 @@ _INVERSION_STEPS = 48
 def _invert(words: Words, rate: Array, trials: Array | None = None) -> Array:
     """The number of k with P(K > k) ≥ u, for a uniform u. NaN unless the mean is small."""
     mean = rate if trials is None else rate * trials
-    odds = rate * reciprocal(1 - rate)
+    odds = rate * (1 / (1 - rate))
     masses = [jnp.ones_like(mean)]
     for k in range(_INVERSION_STEPS):
         growth = rate if trials is None else (trials - k) * odds
@@ -49,7 +49,7 @@ def _scaled_poisson(count: Array, mean: Array, deviation: Array) -> tuple[Array,
     tail, product = tail_and_product(count + 1)
     step = deviation + 9
     logarithm = log_growth(mean, step)
-    curvature = log_series_tail(step * reciprocal(mean), logarithm, 1, mean)
+    curvature = log_series_tail(step * (1 / mean), logarithm, 1, mean)
     return product, -(curvature + (deviation + 0.5) * logarithm + tail)
 
 
@@ -61,7 +61,7 @@ def _propose(words: Words, rate: Array, trials: Array | None = None) -> Array:
     spread = 2.53 * jnp.sqrt(variance)
     b = 1.15 + spread
     a = -0.0873 + 0.0248 * b + 0.01 * p
-    inverse = reciprocal(jnp.minimum(u, 1 - u))
+    inverse = 1 / jnp.minimum(u, 1 - u)
     # Apart from the mean's whole part, or a huge mean would round the offset instead of the floor.
     whole = jnp.floor(mean)
     offset = jnp.floor((2 * a * inverse + b) * (u - 0.5) + (mean - whole + 0.5))

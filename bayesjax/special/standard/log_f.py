@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.special import ndtri
 
-from bayesjax.special.arithmetic import inverse_sqrt, reciprocal
+from bayesjax.special.arithmetic import inverse_sqrt
 from bayesjax.special.gamma import log_gamma_remainder
 from bayesjax.special.incomplete import Point, tail_ratio
 from bayesjax.special.logarithm import exp_minus_one, log_growth, log_ratio, log_shortfall
@@ -96,7 +96,7 @@ class LogF(_LogConcave):
     b: Array
 
     def _centre(self) -> Point:
-        inverse = reciprocal(self.a + self.b)
+        inverse = 1 / (self.a + self.b)
         return Point(self.a * inverse, self.b * inverse, self.a * (self.b * inverse))
 
     def _point(self, offset: Array) -> Point:
@@ -105,7 +105,7 @@ class LogF(_LogConcave):
         odds_top = jnp.where(below, jnp.exp(falling), 1.0)
         odds_bottom = jnp.where(below, 1.0, jnp.exp(falling))
         total = p * odds_top + q * odds_bottom
-        inverse, log_total = reciprocal(total), log_ratio(total, 1.0)
+        inverse, log_total = 1 / total, log_ratio(total, 1.0)
         gap = jnp.where(below, -inverse, inverse) * exp_minus_one(falling)
         bend = q * log_shortfall(-q * gap, jnp.where(below, falling, 0.0) - log_total)
         bend += p * log_shortfall(p * gap, jnp.where(below, 0.0, falling) - log_total)
@@ -159,7 +159,7 @@ def _guess(centre: Point, p: Array, depth: Array, sign: Array) -> Array:
 
     It is worked out for the upper tail, with the two parameters swapped for the lower.
     """
-    share, inverse = jnp.where(sign > 0, centre.q, centre.p), reciprocal(centre.size)
+    share, inverse = jnp.where(sign > 0, centre.q, centre.p), 1 / centre.size
     # Paulson's approximation: the cube roots of both gamma variables are nearly normal.
     score, top, bottom = -ndtri(p), (1 - share) * inverse / 9, share * inverse / 9
     lead = (1 - bottom) ** 2 - score**2 * bottom
