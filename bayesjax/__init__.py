@@ -3,6 +3,9 @@
 Importing this package turns on JAX's 64-bit types, unless `JAX_ENABLE_X64` is set.
 """
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from bayesjax.decisions import (
     Lift,
     expected_loss,
@@ -91,25 +94,50 @@ from bayesjax.models import (
 from bayesjax.outcomes import FinitePopulation
 from bayesjax.statistics import Statistics, sum_over_processes
 
-# These need NumPyro, narwhals or matplotlib, which are slow to import.
-lazy from bayesjax import plots as plots
-lazy from bayesjax import sites
-lazy from bayesjax.conditioning import Summary, expectation, expectation_method
-lazy from bayesjax.distributions import Empirical, Marginals, Quantiles
-lazy from bayesjax.networks import (
-    BayesianNetwork,
-    NetworkStatistics,
-    Query,
-    learn_structure,
-    read_bif,
-    read_states,
-)
-lazy from bayesjax.storage import load, save
-lazy from bayesjax.tables import PosteriorTable
+if TYPE_CHECKING:
+    from bayesjax import plots as plots
+    from bayesjax import sites
+    from bayesjax.conditioning import Summary, expectation, expectation_method
+    from bayesjax.distributions import Empirical, Marginals, Quantiles
+    from bayesjax.networks import (
+        BayesianNetwork,
+        NetworkStatistics,
+        Query,
+        learn_structure,
+        read_bif,
+        read_states,
+    )
+    from bayesjax.storage import load, save
+    from bayesjax.tables import PosteriorTable
+
+_LOADED_ON_USE = {
+    "conditioning": ("Summary", "expectation", "expectation_method"),
+    "distributions": ("Empirical", "Marginals", "Quantiles"),
+    "networks": (
+        "BayesianNetwork",
+        "NetworkStatistics",
+        "Query",
+        "learn_structure",
+        "read_bif",
+        "read_states",
+    ),
+    "plots": ("plots",),
+    "sites": ("sites",),
+    "storage": ("load", "save"),
+    "tables": ("PosteriorTable",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Loads the names that need NumPyro, narwhals or matplotlib when they are first used."""
+    for package, names in _LOADED_ON_USE.items():
+        if name in names:
+            module = importlib.import_module(f"bayesjax.{package}")
+            return module if name == package else getattr(module, name)
+    raise AttributeError(f"module 'bayesjax' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    """Without `plots`, so that `help` and completion work where matplotlib is absent."""
     return __all__
 
 

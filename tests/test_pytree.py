@@ -1,6 +1,7 @@
 """Families, statistics and models as immutable, batched values."""
 
 import copy
+import inspect
 import pickle
 
 import jax
@@ -118,3 +119,15 @@ def test_arrays_of_positions_are_judged_as_numpy_judges_them():
     for index in [([0, 1], [0, 1, 2]), np.array([2**64 - 1], np.uint64), [0, -4], [2**32, 0]]:
         with pytest.raises(IndexError):
             beliefs[index]
+
+
+def test_every_public_signature_can_be_inspected():
+    """`jax.jit` reads a signature, which evaluates its annotations."""
+    public = [getattr(bj, name) for name in bj.__all__]
+    methods = [
+        method
+        for kind in filter(inspect.isclass, public)
+        for name, method in inspect.getmembers_static(kind, inspect.isfunction)
+        if not name.startswith("_")
+    ]
+    assert len(list(map(inspect.signature, [*filter(inspect.isfunction, public), *methods]))) > 500

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-lazy from tqdm.auto import tqdm
-
 
 def progress_bar(progress: bool | None, **options: Any) -> Any:
     """A tqdm bar. With None it shows only on a terminal or in a notebook, after a second."""
+    from tqdm.auto import tqdm
+
     hidden = None if progress is None else not progress
     return tqdm(disable=hidden, delay=0 if progress else 1, **options)

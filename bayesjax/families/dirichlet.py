@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,9 @@ from bayesjax.families.simplex import SimplexFamily, cancelling_unit
 from bayesjax.special import LogGamma, fenced, log_ratio, log_rising, map_batch
 from bayesjax.special.arithmetic import MAX_SELECTS
 from bayesjax.statistics import Tally
-lazy from bayesjax.families.beta import Beta
+
+if TYPE_CHECKING:
+    from bayesjax.families.beta import Beta
 
 _SIMPLEX_TOLERANCE = 1e-5
 """How far from 1 the sum of a point may be: enough for one computed in float32."""
@@ -92,14 +94,16 @@ class Dirichlet(SimplexFamily):
         excess = jnp.where(lone, candidates, excess)
         return excess / excess.sum(-1, keepdims=True)
 
-    def marginal(self, category: int) -> Beta:
+    def marginal(self, category: int) -> "Beta":
         """The belief about one category's probability, for each element of the batch."""
         size = self.event_shape[0]
         if not -size <= operator.index(category) < size:
             raise IndexError(f"category = {category} is out of range for {size} categories.")
         return self._marginals()[..., category]
 
-    def _marginals(self) -> Beta:
+    def _marginals(self) -> "Beta":
+        from bayesjax.families.beta import Beta  # which imports this module
+
         if self.event_shape == (1,):
             raise ValueError("A Dirichlet with one category is certain, so it has no marginal.")
         return Beta.unchecked(alpha=self.concentration, beta=self._others())

@@ -8,7 +8,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-lazy import optax
 
 from bayesjax._core.progress import progress_bar
 from bayesjax.fitting import optimizers
@@ -142,6 +141,8 @@ def _descended(
     task: Task, passes: _Passes, total: Totals, optimizer: Any, epochs: int
 ) -> tuple[np.ndarray, int]:
     """Where the optimiser ends, from the best start, and after how many steps."""
+    import optax
+
     trials, (space, hyperprior, _) = task.climbed(0), task.problem
     best = jax.tree.map(operator.itemgetter([trials.local.loss.argmin()]), trials)
     optimizer = optimizer or optax.adam(lambda step: 0.1 / jnp.sqrt(1 + step / 20))

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-lazy import optax
 
 from bayesjax._core.kernels import jit_with
 from bayesjax.fitting.newton import Landscape, Search, surveyed
@@ -33,6 +32,8 @@ class Descent(NamedTuple):
 
 @functools.cache
 def default_optimizer() -> Any:
+    import optax
+
     return optax.lbfgs()
 
 
@@ -41,6 +42,7 @@ def descended(
     optimizer: Any, descent: Descent, count: Array, groups: Array, penalty: Any, *problem: Any
 ) -> Descent:
     """After `count` steps. `problem` is the rest of `loss_at`'s arguments."""
+    import optax
 
     def loss(scaled: Array) -> Array:
         x = scaled * descent.unit

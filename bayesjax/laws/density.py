@@ -2,20 +2,21 @@
 
 import abc
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-lazy from numpyro.distributions import Distribution
 
 from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import PROBABILITY, checked_argument, checked_key, checked_shape, spoil
 from bayesjax._core.kernels import jit_with
 from bayesjax.laws.base import Law, ask
 from bayesjax.special import map_evenly
-lazy from bayesjax.distributions import to_numpyro
+
+if TYPE_CHECKING:
+    from numpyro.distributions import Distribution
 
 
 class Density(Law):
@@ -59,8 +60,10 @@ class Density(Law):
         """
         return self._drawn("_sample", key, sample_shape)
 
-    def to_numpyro(self) -> Distribution:
+    def to_numpyro(self) -> "Distribution":
         """This distribution for `numpyro.sample`, keeping its own density, cdf and sampler."""
+        from bayesjax.distributions import to_numpyro
+
         return to_numpyro(self)
 
     @property

@@ -3,7 +3,7 @@
 import abc
 import functools
 import math
-from typing import Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -23,9 +23,10 @@ from bayesjax.laws import Law
 from bayesjax.models import online, prediction
 from bayesjax.special import map_evenly
 from bayesjax.statistics import Rows, Schema, Statistics, collect
-lazy from bayesjax.conditioning import expected_statistics
-lazy from bayesjax.conditioning.observed import Observed
-lazy from bayesjax.distributions import Predictive
+
+if TYPE_CHECKING:
+    from bayesjax.conditioning.observed import Observed
+    from bayesjax.distributions import Predictive
 
 
 class Model[Belief: Family, Stats: Statistics](Batched, abc.ABC):
@@ -168,7 +169,7 @@ class Model[Belief: Family, Stats: Statistics](Batched, abc.ABC):
 
     def expected_statistics(
         self,
-        observed: Observed,
+        observed: "Observed",
         *,
         count: Data,
         method: str | None = None,
@@ -197,6 +198,8 @@ class Model[Belief: Family, Stats: Statistics](Batched, abc.ABC):
             ValueError: for mass outside the model's support, an infinite moment, or a negative
                 count. Traced values give NaN instead.
         """
+        from bayesjax.conditioning import expected_statistics
+
         self.schema.statistics.require_support("expected_statistics()")
         pooling = {"axis": axis, "groups": groups, "num_groups": num_groups, "mask": mask}
         options = (method, key, points)
@@ -221,13 +224,15 @@ class Model[Belief: Family, Stats: Statistics](Batched, abc.ABC):
         self.check_statistics(stats)
         return _maximum_likelihood(self, stats)
 
-    def predictive(self, **columns: Data) -> Predictive:
+    def predictive(self, **columns: Data) -> "Predictive":
         """The NumPyro distribution of one new observation, with the parameter integrated out.
 
         Args:
             **columns: the model's own columns for that observation, such as `trials` or
                 `exposure`. They broadcast against the batch.
         """
+        from bayesjax.distributions import Predictive
+
         known = self._checked_future(columns)
         shape = self._shape_with(known)
         # `vmap` needs one batch shape, but a copy of a matrix for each new row would be too large.

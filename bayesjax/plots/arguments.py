@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-lazy from matplotlib import pyplot
 
 from bayesjax.laws import Density
 from bayesjax.models import Model
@@ -13,6 +12,8 @@ from bayesjax.models import Model
 
 def axes_for(ax: Axes | None) -> Axes:
     if ax is None:
+        from matplotlib import pyplot
+
         ax = pyplot.subplots(layout="constrained")[1]
     return ax
 

@@ -18,7 +18,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from numpy.polynomial import Chebyshev, Polynomial
-lazy from scipy.special import erfcx
 
 from bayesjax.special.arithmetic import inverse_sqrt, polynomial
 
@@ -134,6 +133,8 @@ def mills_ratio(z: Array) -> Array:
 
 @functools.cache
 def _mills_coefficients() -> tuple[float, ...]:
+    from scipy.special import erfcx  # slow to import
+
     def scaled(t: Any) -> Any:
         shifted = 8 / (1 - t)
         return shifted * math.sqrt(math.pi / 2) * erfcx((shifted - 5) * math.sqrt(0.5))

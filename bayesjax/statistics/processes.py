@@ -7,7 +7,6 @@ from typing import Any
 
 import jax
 import numpy as np
-lazy from jax.experimental.multihost_utils import process_allgather
 
 
 def sum_over_processes(stats: Any) -> Any:
@@ -16,6 +15,8 @@ def sum_over_processes(stats: Any) -> Any:
     Every process calls it, with statistics of its own rows for the same groups. They may have any
     number of rows. In a single process it returns `stats`.
     """
+    from jax.experimental.multihost_utils import process_allgather
+
     if jax.process_count() == 1:
         return stats
     # A mismatch would otherwise stall or crash the exchange.

@@ -4,8 +4,6 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-lazy import dask
-
 from bayesjax.frames import Source
 
 _FAN_IN = 8
@@ -15,6 +13,8 @@ def table_of_partitions(
     empty: Any, frame: Any, names: Sequence[str], sources: Mapping[str, Source]
 ) -> Any:
     """No task changes its input, so Dask can run again those of a worker that dies."""
+    import dask
+
     update = functools.partial(type(empty).update, empty, **sources)
     tables = list(
         map(dask.delayed(update, name="statistics", pure=False), frame[list(names)].to_delayed())
