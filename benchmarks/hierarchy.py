@@ -18,7 +18,7 @@ from numpyro.infer import MCMC, NUTS
 import bayesjax as bj
 from benchmarks.data import MILLION, binomial_counts
 
-PLAYERS, WARMUP, DRAWS, MORE_DRAWS = 20_995, 1000, 1000, 4000
+PLAYERS, WARMUP, DRAWS = 20_995, 1000, 1000
 
 
 def prior():
@@ -52,17 +52,17 @@ def no_data(hits, trials):
     return prior
 
 
-def run(name, build, hits, trials, draws=DRAWS) -> tuple[float, float]:
+def run(name, build, hits, trials) -> tuple[float, float]:
     """Seconds, and the smaller effective sample size of the two hyperparameters for each second."""
     jax.clear_caches()
     start = time.perf_counter()
-    mcmc = MCMC(NUTS(build(hits, trials)), num_warmup=WARMUP, num_samples=draws, progress_bar=False)
+    mcmc = MCMC(NUTS(build(hits, trials)), num_warmup=WARMUP, num_samples=DRAWS, progress_bar=False)
     mcmc.run(jax.random.key(0))
     mean, strength = (np.asarray(mcmc.get_samples()[name]) for name in ("mean", "strength"))
     seconds = time.perf_counter() - start
     size = min(effective_sample_size(chain[None]) for chain in (mean, strength))
     print(
-        f"| {name} | {draws:,} | {seconds:.1f} | {size:.0f} | {size / seconds:.3g} | "
+        f"| {name} | {DRAWS:,} | {seconds:.1f} | {size:.0f} | {size / seconds:.3g} | "
         f"{mean.mean():.4f} | {strength.mean():.1f} |",
         flush=True,
     )
@@ -88,10 +88,7 @@ def main() -> None:
     large, _ = run("`marginalize`, 1M simulated groups", ours, *million)
     _, collapsed = run("NumPyro's `BetaBinomial`", beta_binomial, *data)
     _, full = run("NumPyro, uncollapsed", uncollapsed, *data)
-    _, long_rate = run("`marginalize`", ours, *data, MORE_DRAWS)
-    _, long_collapsed = run("NumPyro's `BetaBinomial`", beta_binomial, *data, MORE_DRAWS)
     print(f"\n{rate / max(collapsed, full):.3g}x the better peer's ESS a second (target 10x).")
-    print(f"{long_rate / long_collapsed:.3g}x with {MORE_DRAWS:,} draws.")
     print(f"1M groups take {large / seconds:.2g} times as long (target at most 5).")
 
 

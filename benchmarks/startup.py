@@ -1,8 +1,10 @@
 """The import and a first `fit`, each in a new process, beside `import jax`. Run it as a module."""
 
+import compileall
 import statistics
 import subprocess
 import sys
+from pathlib import Path
 
 ROUNDS = 7
 
@@ -25,6 +27,8 @@ def seconds(code: str) -> float:
 
 
 def main() -> None:
+    # As pip does on installing, and has done for JAX. An import may be set not to.
+    compileall.compile_dir(Path(__file__).parents[1] / "bayesjax", quiet=1)
     programs = IMPORTS | {
         f"first fit, {groups:,} groups": FIRST_FIT.format(groups=groups) for groups in (100, 10**6)
     }
