@@ -359,3 +359,7 @@ def assert_trees_close(actual, expected, rtol=1e-12, atol=0.0):
 
 def outcome(model, statistics):
     return model.update(statistics), model.log_evidence(statistics)
+
+
+def vague_regression(size):
+    return bj.RegressionModel(bj.MultivariateNormalInverseGamma(np.zeros(size), 1e-30, 1.0, 1e-30))
