@@ -62,7 +62,7 @@ def run(name, build, hits, trials) -> tuple[float, float]:
     seconds = time.perf_counter() - start
     size = min(effective_sample_size(chain[None]) for chain in (mean, strength))
     print(
-        f"| {name} | {DRAWS:,} | {seconds:.1f} | {size:.0f} | {size / seconds:.3g} | "
+        f"| {name} | {seconds:.1f} | {size:.0f} | {size / seconds:.3g} | "
         f"{mean.mean():.4f} | {strength.mean():.1f} |",
         flush=True,
     )
@@ -78,11 +78,7 @@ def main() -> None:
     trials = rng.choice(data[1], MILLION)
     million = rng.binomial(trials, rng.beta(16.6, 57.7, MILLION)), trials
 
-    print(
-        "| Model | Draws | Seconds | ESS | ESS a second | Mean | Strength |\n|---"
-        + "|--:" * 6
-        + "|"
-    )
+    print("| Model | Seconds | ESS | ESS a second | Mean | Strength |\n|---" + "|--:" * 5 + "|")
     run("The hyperprior alone", no_data, *data)
     seconds, rate = run("`marginalize`", ours, *data)
     large, _ = run("`marginalize`, 1M simulated groups", ours, *million)
