@@ -9,6 +9,9 @@ import jax
 from bayesjax._core.devices import explained, may_split, with_automatic_axes
 from bayesjax._core.precision import full_products
 
+COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+"""By default XLA fills only half of an AVX-512 register. Under a caller's jit, theirs apply."""
+
 
 def jit[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """Compiles a function all of whose arguments are arrays, or pytrees of them."""
@@ -23,7 +26,10 @@ def jit_with[Result](
     def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
         whole, split = (
             jax.jit(
-                _traced(function, static, splits), static_argnums=static, donate_argnums=donated
+                _traced(function, static, splits),
+                static_argnums=static,
+                donate_argnums=donated,
+                compiler_options=COMPILER_OPTIONS,
             )
             for splits in (False, True)
         )
