@@ -235,3 +235,20 @@ def test_bad_descriptions_are_named(build, message):
 def test_a_sum_over_two_peaks_is_no_wider_than_it_must_be():
     pair = dist.ZeroInflatedPoisson(0.5, np.full(2, 1500.0)).to_event(1)
     assert bj.expectation(lambda y: 1.0 * y.prod(-1), pair) == pytest.approx(750**2, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("build", "limit", "expected"),
+    [
+        # E y³ is λ + 3λ² + λ³, and for five trials 5p + 60p² + 60p³.
+        (dist.Poisson, 0.0, (0, 1, 6)),
+        (lambda p: dist.Binomial(5, p), 0.0, (0, 5, 120)),
+        (lambda p: dist.Binomial(5, p), 1.0, (125, 305, 480)),
+    ],
+)
+def test_a_certain_count_has_the_derivatives_of_its_moments(build, limit, expected):
+    def cube(parameter):
+        return bj.expectation(lambda y: y**3.0, build(parameter), points=32)
+
+    found = jax.jit(lambda x: (*jax.value_and_grad(cube)(x), jax.hessian(cube)(x)))(limit)
+    assert_trees_close(found, expected, 1e-12)

@@ -238,5 +238,5 @@ def test_many_poissons_have_the_sums_and_slopes_of_their_series(highest):
         return model.expected_statistics(dist.Poisson(rate), count=1).log_base
 
     assert_trees_close(log_base(rate), -masses @ special.gammaln(k + 1), 1e-12)
-    slopes = jax.jvp(log_base, (rate[1:],), (np.ones(20_000),))[1]
-    assert_trees_close(slopes, -masses[1:] @ np.log(k + 1), 1e-9)
+    slopes = jax.jvp(log_base, (rate,), (np.ones(20_001),))[1]
+    assert_trees_close(slopes, -masses @ np.log(k + 1), 1e-9)

@@ -12,6 +12,7 @@ import numpyro.distributions as dist
 from numpyro.distributions import constraints
 
 from bayesjax._core.arrays import is_known
+from bayesjax.conditioning.masses import masses_at
 from bayesjax.conditioning.observed import (
     independent_parts,
     inner,
@@ -24,7 +25,7 @@ from bayesjax.conditioning.rule import (
     require_room,
     right_aligned,
 )
-from bayesjax.conditioning.windows import FIXED_TERMS, UNCOVERED, masses_at, window_rule
+from bayesjax.conditioning.windows import FIXED_TERMS, UNCOVERED, window_rule
 from bayesjax.distributions import Empirical, Marginals
 
 _TRACED_TERMS = (FIXED_TERMS, 2**14, 2**18)

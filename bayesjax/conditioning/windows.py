@@ -16,6 +16,7 @@ from bayesjax._core.arrays import is_known
 from bayesjax._core.checks import pad_axes
 from bayesjax._core.devices import any_set, fetched
 from bayesjax._core.kernels import jit, jit_with
+from bayesjax.conditioning.masses import masses_at
 from bayesjax.conditioning.observed import bounds, eagerly, has_moments
 from bayesjax.conditioning.rule import (
     MAX_VALUES,
@@ -187,13 +188,3 @@ def _averaged(function: Any, counts: dist.Distribution, size: _Size) -> tuple[Ar
     zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(sums, starts[0]))
     (total, spread, weighted), _ = lax.scan(add, zeros, starts)
     return weighted / total, window.is_uncovered(total, spread)
-
-
-def masses_at(counts: dist.Distribution, points: Array) -> Array:
-    """The probability of each point on the first axis."""
-    if isinstance(counts, dist.CategoricalProbs):
-        # Its log_prob would give a probability of 0 the smallest float, or a NaN gradient.
-        return jnp.take_along_axis(jnp.moveaxis(counts.probs, -1, 0), points, 0)
-    if isinstance(counts, dist.BernoulliProbs):
-        return jnp.where(points == 1, counts.mean[None], 1 - counts.mean[None])
-    return jnp.exp(jax.vmap(counts.log_prob)(points))
