@@ -102,8 +102,12 @@ class Moments(Statistics):
         )
         usable = abs(values) < np.finfo(float_type()).max ** 0.25
         ordered = np.sort(np.where(usable, values, np.inf), axis=0)
-        median = np.take_along_axis(ordered, usable.sum(0, keepdims=True) // 2, 0)[0]
-        return cls.unchecked(centre=np.where(usable.any(0), median, 0))
+        low, median, high = (
+            np.take_along_axis(ordered, usable.sum(0, keepdims=True) * eighths // 8, 0)[0]
+            for eighths in (1, 4, 7)
+        )
+        # About 0 no deviation is rounded, which spares a group of one row a third sweep.
+        return cls.unchecked(centre=np.where(usable.any(0) & ((low > 0) | (high < 0)), median, 0))
 
     def lost_digits(self, centre: Array, rows: Array | int) -> Array:
         """Where summing about `centre` may have cost M2 more than 4e-12 of its value.

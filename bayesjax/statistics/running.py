@@ -16,6 +16,7 @@ from bayesjax.statistics.base import Sweep
 from bayesjax.statistics.block import Block
 from bayesjax.statistics.chunks import Chunk
 from bayesjax.statistics.rows import Plan
+from bayesjax.statistics.terms import table_columns
 
 _SKIPPED_AT_ONCE = 2**8
 
@@ -118,4 +119,5 @@ def _packed(block: Block, sweep: Sweep, centre: Any) -> dict[tuple[str, ...], An
     if len(scalars) < 2 or block.schema.long_terms:
         return {(name,): term for name, term in summands.items()}
     others = {(name,): term for name, term in summands.items() if name not in scalars}
-    return others | {scalars: side_by_side([summands[name] for name in scalars])}
+    columns = [summands[name] for name in scalars]
+    return others | {scalars: side_by_side(columns, table_columns(len(columns)))}

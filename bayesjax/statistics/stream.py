@@ -5,6 +5,7 @@ need one.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -57,7 +58,7 @@ def stream(plan: Plan, columns: dict[str, np.ndarray], then: Any, model: Any) ->
     chunks = Chunks(columns, runs_of(columns, plan.num_groups, width or 1))
     kernel = Kernel(plan, kind.sweeps[0], chunks.block_rows, chunks.run)
     if not issubclass(kind, Moments):
-        return _finish(kernel, _sweep(kernel, chunks), then, model)
+        return _sweep(kernel, chunks, None, lambda lanes: _finish(kernel, lanes, then, model))
     guess = kind.centred_near(_glance(plan, columns))
     moments = _moments(kernel._replace(sweep=kind.single_sweep), chunks, guess)
     return moments if then is None else then(model, moments)
@@ -81,8 +82,8 @@ def _moments(kernel: Kernel, chunks: Chunks, guess: Moments) -> Moments:
 
 def _swept(kernel: Kernel, chunks: Chunks, rough: Moments, rows: int | None) -> Any:
     """The moments, and the groups that lost digits."""
-    lanes = _sweep(kernel, chunks, kernel.sweep.about(rough))
-    moments, lost = _finish_moments(kernel, lanes, rough, rows)
+    about = kernel.sweep.about(rough)
+    moments, lost = _sweep(kernel, chunks, about, lambda x: _finish_moments(kernel, x, rough, rows))
     return moments, np.flatnonzero(fetched(lost))
 
 
@@ -114,8 +115,9 @@ def _glance(plan: Plan, columns: dict[str, np.ndarray]) -> np.ndarray:
     return np.asarray(terms["value"])
 
 
-def _sweep(kernel: Kernel, chunks: Chunks, centre: Any = None) -> _Lanes:
-    """One pass over the rows, which gives the tables of each lane."""
+def _sweep(kernel: Kernel, chunks: Chunks, centre: Any, finish: Callable[[_Lanes], Any]) -> Any:
+    """`finish` of the tables that one pass over the rows fills."""
+    last_flags = []
 
     def add(tables: Tables, parts: list[slice]) -> Tables:
         clean: Any = True
@@ -124,8 +126,7 @@ def _sweep(kernel: Kernel, chunks: Chunks, centre: Any = None) -> _Lanes:
             # Reading a flag waits for its kernel, so a lane has at most two chunks in flight.
             if not is_set(earlier):
                 raise BadRowError
-        if not is_set(clean):
-            raise BadRowError
+        last_flags.append(clean)
         return tables
 
     def fill(parts: list[slice]) -> Tables:
@@ -141,7 +142,11 @@ def _sweep(kernel: Kernel, chunks: Chunks, centre: Any = None) -> _Lanes:
 
     example = chunks.at(slice(0, 0))  # no rows, but the types and shapes of any chunk
     tables = in_threads(fill, chunks.lanes(max(1, kernel.plan.num_groups or 1)))
-    return _Lanes(tables + tables[:1] * (chunks.most_lanes - len(tables)), len(tables))
+    # It is queued before the last flags are read, so that XLA's threads do not fall asleep.
+    result = finish(_Lanes(tables + tables[:1] * (chunks.most_lanes - len(tables)), len(tables)))
+    if not all(map(is_set, last_flags)):
+        raise BadRowError
+    return result
 
 
 def _suit_bytes(tables: Tables, chunks: Chunks) -> bool:
