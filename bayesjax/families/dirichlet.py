@@ -1,6 +1,5 @@
 """The Dirichlet family, over the probabilities of several categories."""
 
-import functools
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
@@ -15,8 +14,7 @@ from bayesjax._core.kernels import jit
 from bayesjax._core.precision import full_products
 from bayesjax._core.pytree import field
 from bayesjax.families.simplex import SimplexFamily, cancelling_unit
-from bayesjax.special import LogGamma, fenced, log_ratio, log_rising, map_batch
-from bayesjax.special.arithmetic import MAX_SELECTS
+from bayesjax.special import LogGamma, fenced, log_ratio, log_rising, map_batch, softmax
 from bayesjax.statistics import Tally
 
 if TYPE_CHECKING:
@@ -118,14 +116,6 @@ class Dirichlet(SimplexFamily):
         )
 
     def _sample(self, key: Array) -> Array:
-        def softmax(logs: Array) -> Array:
-            if logs.shape[-1] > MAX_SELECTS:
-                return jax.nn.softmax(logs)
-            # XLA is slow to find the maximum of short rows.
-            top = functools.reduce(jnp.maximum, jnp.unstack(jax.lax.stop_gradient(logs), axis=-1))
-            sizes = jnp.exp(logs - top[..., None])
-            return sizes / sizes.sum(-1, keepdims=True)
-
         return self._normalised_draws(key, softmax)
 
     def _sample_log(self, key: Array) -> Array:

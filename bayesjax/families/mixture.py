@@ -13,7 +13,7 @@ from bayesjax._core.kernels import jit
 from bayesjax.families.base import Family
 from bayesjax.families.hurdle import HurdleBelief
 from bayesjax.laws import Circular, Mixed, keeping_rank, on_turn_of
-from bayesjax.special import find_root, never_differentiated
+from bayesjax.special import find_root, never_differentiated, softmax
 from bayesjax.special.arithmetic import MAX_SELECTS
 from bayesjax.special.random import categorical
 
@@ -134,7 +134,7 @@ class Mixture(Mixed, Family):
 
     def _chosen(self, first: Array, second: Array, sample_shape: Shape, log_weights: Array) -> Any:
         axis = len(sample_shape + self.batch_shape)
-        weights = jax.nn.softmax(log_weights)
+        weights = softmax(log_weights)
         chosen = categorical(first, weights, sample_shape + weights.shape[:-1]).astype(int)
 
         def pick(each: Array, *_: Shape) -> Array:

@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bayesjax._core.arrays import Data, Shape
+from bayesjax._core.arrays import Data, Shape, is_known
 from bayesjax._core.checks import NUMBER, PROBABILITY, broadcast_shape, checked_argument, pad_axes
-from bayesjax._core.kernels import jit_with
+from bayesjax._core.kernels import jit, jit_with
 from bayesjax._core.pytree import Batched
 
 
@@ -51,6 +51,8 @@ class Law(Batched, abc.ABC):
     def interval(self, mass: Data = 0.95) -> tuple[Any, Any]:
         """(lower, upper), with half of the remaining probability on each side."""
         tail = (1 - checked_argument("mass", mass, PROBABILITY)) / 2
+        if not is_known(self, tail):
+            return _both_ends(self, tail)
         return ask(self, "_quantile", tail, False), ask(self, "_quantile", tail, True)
 
     def _checked_value(self, value: Data) -> Any:
@@ -97,6 +99,10 @@ class Law(Batched, abc.ABC):
         """The value with probability `p` above it if `upper`, else below it."""
         raise NotImplementedError(f"{type(self).__name__} has no quantiles.")
 
+    def _rough_quantile(self, p: Array, upper: Array) -> Array:
+        """Where a search for `_quantile` may start, for 0 < p < 1."""
+        return self._quantile(p, upper)
+
 
 @jit_with(static=(1,))
 def ask(law: Law, method: str, argument: Any, *options: Any) -> Any:
@@ -117,3 +123,10 @@ def ask(law: Law, method: str, argument: Any, *options: Any) -> Any:
     )
     answers = list(map(answer, marginals, arguments, strict=True))
     return jax.tree.map(lambda *parts: jax.tree.unflatten(structure, parts), *answers)
+
+
+@jit
+def _both_ends(law: Law, tail: Array) -> tuple[Any, Any]:
+    """In a loop, or a caller's jit would compile the search for a quantile twice."""
+    ends = jax.lax.map(lambda upper: ask(law, "_quantile", tail, upper), jnp.array([False, True]))
+    return jax.tree.map(lambda x: x[0], ends), jax.tree.map(lambda x: x[1], ends)

@@ -76,6 +76,14 @@ class Continuous(Density):
     def _quantile(self, p: Array, upper: Array) -> Array:
         return map_elements(lambda law, p: law._value_beyond(p, upper), self, p)
 
+    def _rough_quantile(self, p: Array, upper: Array) -> Array:
+        def rough(law: Self, p: Array) -> Array:
+            return law._value(
+                law._standard.rough_inverse(jnp.minimum(p, 1 - p), upper != (p > 0.5))
+            )
+
+        return map_elements(rough, self, p)
+
     def _value_beyond(self, p: Array, upper: Array) -> Array:
         inside = (p > 0) & (p < 1)
         value = self._value(self._standard.inverse(jnp.where(inside, p, 0.5), upper))

@@ -35,7 +35,6 @@ class Discrete(Law):
         return self._count_tail(count, upper)
 
     def _rough_quantile(self, p: Array, upper: Array) -> Array:
-        """Where the search for a quantile starts."""
         return self.mean
 
     def _each(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:

@@ -15,6 +15,7 @@ from bayesjax._core.pytree import field
 from bayesjax.laws.base import Law
 from bayesjax.laws.discrete import Discrete
 from bayesjax.laws.inverted import Inverted
+from bayesjax.special import softmax
 
 
 class Mixed(Law):
@@ -24,9 +25,10 @@ class Mixed(Law):
     components: Any = field(event_ndim=1)
 
     @property
+    @jit
     def weights(self) -> Array:
         """The probability of each component."""
-        return jax.nn.softmax(self.log_weights)
+        return softmax(self.log_weights)
 
     @property
     def event_shape(self) -> Shape:
@@ -94,7 +96,7 @@ class _MixedReals(Mixed, Inverted):
             lambda x, _: jnp.take_along_axis(x, pad_axes(heaviest, x.ndim), axis).squeeze(axis)
         )
         low, high = jax.lax.map(
-            lambda p: leader._quantile(p, jnp.asarray(False)), jnp.array([0.15, 0.85])
+            lambda p: leader._rough_quantile(p, jnp.asarray(False)), jnp.array([0.15, 0.85])
         )
         return (low + high) / 2, (high - low) / 2 + jnp.finfo(low.dtype).tiny
 

@@ -7,6 +7,7 @@ from bayesjax.special.arithmetic import (
     over_positive,
     share,
     side_by_side,
+    softmax,
 )
 from bayesjax.special.bessel import circular_variance, log_scaled_i0
 from bayesjax.special.blocks import map_batch, map_blocks, map_each, map_elements, map_evenly
@@ -72,6 +73,7 @@ __all__ = [
     "over_positive",
     "share",
     "side_by_side",
+    "softmax",
     "times_exp",
     "within_exp_range",
 ]

@@ -1,8 +1,10 @@
 """Arithmetic arranged so that XLA compiles a whole formula into one vectorised loop."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -61,6 +63,15 @@ def side_by_side(columns: Sequence[Array], order: Any = None) -> Array:
     for number, column in enumerate(others, 1):
         result = jnp.where(place == number, column[..., None], result)
     return result
+
+
+def softmax(logs: Array) -> Array:
+    """Over the last axis. XLA is slow to find the maximum of short rows, so those are unstacked."""
+    if logs.shape[-1] > MAX_SELECTS:
+        return jax.nn.softmax(logs)
+    top = functools.reduce(jnp.maximum, jnp.unstack(lax.stop_gradient(logs), axis=-1))
+    sizes = jnp.exp(logs - top[..., None])
+    return sizes / sizes.sum(-1, keepdims=True)
 
 
 def over_positive(top: Array, bottom: Array) -> Array:

@@ -10,11 +10,11 @@ from bayesjax._core import charts
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import FINITE, POSITIVE, REAL, Support, checked, demanded
 from bayesjax._core.kernels import jit
-from bayesjax.special.matrices import root_of
+from bayesjax.special.matrices import diagonal, root_of
 
 
 def _has_positive_diagonal(matrix: Any) -> Any:
-    return POSITIVE.contains(matrix.diagonal(0, -2, -1))[..., None] & FINITE.contains(matrix)
+    return POSITIVE.contains(diagonal(matrix))[..., None] & FINITE.contains(matrix)
 
 
 # A full test would cost each kernel a factorisation. Constructors run it, and later
@@ -48,11 +48,10 @@ def checked_matrix(name: str, value: Data, size: int | None = None) -> Array:
 @jit
 def examined(matrix: Array) -> tuple[Array, Array, Array]:
     """The symmetric part of each matrix, whether it is symmetric, and whether that is definite."""
-    diagonal = matrix.diagonal(0, -2, -1)
-    size = jnp.sqrt(abs(diagonal))
+    size = jnp.sqrt(abs(diagonal(matrix)))
     # An inverse, or a product computed in float32, is symmetric only to rounding.
     symmetric = abs(matrix - matrix.mT) <= 1e-5 * size[..., None] * size[..., None, :]
     average = (matrix + matrix.mT) / 2
-    pivots = root_of(jax.lax.stop_gradient(average)).diagonal(0, -2, -1)
-    definite = pivots**2 > 2 * jnp.finfo(matrix.dtype).eps * diagonal
+    pivots = diagonal(root_of(jax.lax.stop_gradient(average)))
+    definite = pivots**2 > 2 * jnp.finfo(matrix.dtype).eps * diagonal(matrix)
     return average, symmetric.all((-2, -1)), definite.all(-1)

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
 from bayesjax._core.checks import spoil
@@ -38,7 +38,12 @@ def applied(matrix: Array, vector: Array) -> Array:
 
 
 def diagonal(matrix: Array) -> Array:
-    return matrix.diagonal(0, -2, -1)
+    """By a strided slice, where JAX's own is a gather, which is several times slower."""
+    size = matrix.shape[-1]
+    flat = matrix.reshape(*matrix.shape[:-2], size * size)
+    if isinstance(flat, np.ndarray):
+        return flat[..., :: size + 1]
+    return lax.slice_in_dim(flat, 0, None, size + 1, axis=flat.ndim - 1)
 
 
 @full_products()

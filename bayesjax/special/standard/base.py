@@ -70,6 +70,10 @@ class Standard(abc.ABC):
         """
         return _inverse(self, p, jnp.where(upper, -1.0, 1.0))
 
+    def rough_inverse(self, p: Array, upper: Array) -> Array:
+        """A first guess at `inverse`, for p ≤ ½, which is far quicker to compile."""
+        return self._inverse(p, upper)
+
     def draw(self, key: Array, shape: tuple[int, ...]) -> Array:
         """Independent offsets, differentiable in the parameters, which broadcast to `shape`."""
         expanded = jax.tree.map(lambda x: jnp.broadcast_to(x, shape), self)

@@ -43,12 +43,20 @@ class _LogConcave(Standard):
     def _tails(self, offset: Array) -> Tails:
         return _tails_at(self._point(offset), self._log_peak())
 
-    def _inverse(self, p: Array, upper: Array) -> Array:
-        sign, log_p, log_peak = jnp.where(upper, -1.0, 1.0), log_ratio(p, 1.0), self._log_peak()
-        log_rest = log_growth(1.0, -p)
+    def _start(self, p: Array, upper: Array) -> tuple[Array, Array, Array]:
+        """A guess at the offset, and the bounds that enclose it."""
+        log_p, log_rest, log_peak = log_ratio(p, 1.0), log_growth(1.0, -p), self._log_peak()
         log_tails = jnp.where(upper, log_rest, log_p), jnp.where(upper, log_p, log_rest)
         low, high = self._bounds(*log_tails, log_peak)
-        guess = jnp.clip(_guess(self._centre(), p, log_peak - log_p, sign), low, high)
+        guess = _guess(self._centre(), p, log_peak - log_p, jnp.where(upper, -1.0, 1.0))
+        return jnp.clip(guess, low, high), low, high
+
+    def rough_inverse(self, p: Array, upper: Array) -> Array:
+        return self._start(p, upper)[0]
+
+    def _inverse(self, p: Array, upper: Array) -> Array:
+        sign, log_p, log_peak = jnp.where(upper, -1.0, 1.0), log_ratio(p, 1.0), self._log_peak()
+        guess, low, high = self._start(p, upper)
 
         def improve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             offset, active, steps = state
@@ -139,6 +147,9 @@ class LogInverseGamma(Standard):
     def _tails(self, offset: Array) -> Tails:
         log_density, ratio = LogGamma(self.a)._tails(-offset)
         return Tails(log_density, -ratio)
+
+    def rough_inverse(self, p: Array, upper: Array) -> Array:
+        return -LogGamma(self.a).rough_inverse(p, ~upper)
 
     def _inverse(self, p: Array, upper: Array) -> Array:
         return -LogGamma(self.a)._inverse(p, ~upper)
