@@ -33,6 +33,9 @@ _PARTS = 4
 """A refinement cuts the worst panel into this many."""
 
 _PILOT_RANKS = np.array([0, 8, 32, 80, 128, 176, 224, 248, 256])
+_SLOW_TO_DRAW = (dist.Beta, dist.Chi2, dist.Gamma, dist.InverseGamma)
+"""Their draws would take most of the time. With one peak and no far mass, a few are enough."""
+
 _TAIL_STEPS = np.array([0.5, 1, 2, 4, 8, 16, 40, 100])
 _LOGITS = np.array([-30, -22, -14, -8, -4, -2, 0, 2, 4, 8, 14, 22, 30.0])
 _UNRESOLVED = f"is too irregular for its quadrature, or the integrand is. {USE_MONTE_CARLO}"
@@ -73,12 +76,13 @@ def _layout(observed: Any) -> tuple[Array, Any]:
         return jnp.sort(jnp.concatenate([grid, knots]), 0).clip(-deepest, deepest), None
 
     # Draws from a fixed key only place the panels, so the result is not random.
-    pilot = observed.sample(jax.random.key(0), (int(_PILOT_RANKS[-1]) + 1,))
+    ranks = _PILOT_RANKS // (8 if type(observed) in _SLOW_TO_DRAW else 1)
+    pilot = observed.sample(jax.random.key(0), (int(ranks[-1]) + 1,))
     unbounded = isinstance(observed.support, type(constraints.real))
     largest = float(jnp.finfo(float_type()).max)
     limit = largest**0.15 if unbounded else 0.4 * math.log(largest)
     marks = jnp.clip(jax.vmap(biject_to(observed.support).inv)(pilot), -limit, limit)
-    marks = jnp.sort(marks, 0)[_PILOT_RANKS]
+    marks = jnp.sort(marks, 0)[ranks]
     centre, scale = marks[4][None], (marks[6] - marks[2])[None] / 2
     marks, steps = jnp.arcsinh((marks - centre) / scale), pad_axes(_TAIL_STEPS, marks.ndim)
     edges = jnp.concatenate([marks[:1] - steps[::-1], marks, marks[-1:] + steps])

@@ -41,7 +41,7 @@ def onto_grid(values: np.ndarray, weights: Any, bits: int, size: int) -> tuple[n
     nodes = np.polynomial.chebyshev.chebpts1(size)
     low, high = (((present + offset + edge) << shift).view(np.float64) for edge in (0, 1))
     at = np.where(present > 0, low + np.outer((nodes + 1) / 2, high - low), 0)
-    moved = np.linalg.solve(np.vander(nodes, increasing=True).T, power_sums[..., present])
+    moved = np.linalg.inv(np.vander(nodes, increasing=True).T) @ power_sums[..., present]
     return at.ravel(), moved.reshape(len(weights), -1)
 
 
