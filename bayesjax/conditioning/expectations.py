@@ -21,6 +21,7 @@ from bayesjax.conditioning.likelihoods import (
 from bayesjax.conditioning.methods import ASK_WITH_KEY, build_rule, choose_method
 from bayesjax.conditioning.observed import (
     Observed,
+    eagerly,
     extremes,
     inner,
     is_sampler,
@@ -103,7 +104,8 @@ def expect(
     observed = normalised(observed)
     if count is None and getattr(observed, "ddof", None) is not None:
         raise TypeError("A Summary's variance depends on its count, so observe it with count=.")
-    count = jnp.asarray(1.0 if count is None else count)
+    with eagerly(count):
+        count = jnp.asarray(1.0 if count is None else count)
     target, observed, count, axes = unwrapped(target, observed, count, method, key)
     closed = closed_forms.has_closed_form(target, observed)
     method = choose_method(observed, closed, method, key, advice)
@@ -120,7 +122,8 @@ def expect(
                 value, draws = _closed(target, observed, count, faults), None
             else:
                 value, draws = _by_rule(method, target, observed, key, points, count > 0, faults)
-            faults = {description: where & ~impossible for description, where in faults.items()}
+            with eagerly((faults, impossible)):
+                faults = {name: where & ~impossible for name, where in faults.items()}
             return value * jnp.where(report(faults, count > 0), jnp.nan, 1.0), draws
 
         value, draws = (
@@ -131,7 +134,6 @@ def expect(
 
 
 def _closed(likelihood: Any, observed: Any, count: Array, faults: dict[str, Any]) -> Array:
-    mean, spread = closed_forms.moments(likelihood, observed, count)
     event = likelihood.event_dim
     if is_summable(observed) and not event:
         faults[OUTSIDE] = sum(~likelihood.support(jnp.asarray(x)) for x in extremes(observed)) > 0
@@ -143,9 +145,11 @@ def _closed(likelihood: Any, observed: Any, count: Array, faults: dict[str, Any]
         kept = finite & (count > 0) & ~faults.get(OUTSIDE, jnp.zeros((), bool))
         return jnp.where(pad_axes(kept, kept.ndim + event), moment, 1.0)
 
-    value = closed_forms.closed_form(
-        likelihood, observed, usable(mean, event), usable(spread, spread_event)
-    )
+    # Known data are prepared once, and not in every step of a sampler.
+    with eagerly((observed, count, faults)):
+        mean, spread = closed_forms.moments(likelihood, observed, count)
+        mean, spread = usable(mean, event), usable(spread, spread_event)
+    value = closed_forms.closed_form(likelihood, observed, mean, spread)
     return jnp.broadcast_to(value, jnp.broadcast_shapes(value.shape, likelihood.batch_shape))
 
 

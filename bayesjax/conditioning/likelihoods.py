@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 import numpyro.distributions as dist
 from jax import Array
 from numpyro.distributions import constraints
@@ -12,6 +13,7 @@ from bayesjax.conditioning import closed_forms
 from bayesjax.conditioning.observed import (
     FAR,
     Summary,
+    eagerly,
     extremes,
     has_moments,
     inner,
@@ -65,11 +67,12 @@ def _marginals(observed: Any, target: dist.Independent, by_moments: bool) -> Any
 
 def support_faults(target: Any, observed: Any) -> tuple[Any, dict[str, Any]]:
     """Where the likelihood's present parameters rule the observation out, and where any would."""
-    allowed = jnp.zeros((), bool)
+    allowed = np.False_
     if not isinstance(target, dist.Distribution):
         return allowed, {}
     if isinstance(observed, Summary):
-        return allowed, {OUTSIDE: ~closed_forms.mean_is_possible(target, observed)}
+        with eagerly(observed):
+            return allowed, {OUTSIDE: ~closed_forms.mean_is_possible(target, observed)}
     # A list of values is checked one by one instead, as some may have no probability.
     if not is_integrable(observed) or is_summable(observed):
         return allowed, {}

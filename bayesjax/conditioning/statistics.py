@@ -98,6 +98,12 @@ def _has_plain_mean(observed: Any) -> bool:
     return described and has_moments(observed, 1)
 
 
+def _is_host_normal(observed: Any) -> bool:
+    """Its arrays can be lent to a kernel, where NumPyro's moments would copy them."""
+    parts = (observed.loc, observed.scale) if type(observed) is dist.Normal else (None,)
+    return all(type(part) is np.ndarray for part in parts)
+
+
 def _batch_shape(observed: Any, schema: Schema) -> Shape:
     if is_sampler(observed):
         full = one_draw(observed).shape
@@ -123,7 +129,10 @@ class _Rows:
 
     def from_moments(self, log_base: Array | None = None) -> Statistics:
         """One pass over the means and variances, as quick as one over data."""
-        mean, mask = self.observed.mean, self.mask
+        mean, mask = (
+            self.observed.loc if _is_host_normal(self.observed) else self.observed.mean,
+            self.mask,
+        )
         given = {"x": _broadcast(mean, self.shape + self.schema.event_shape), "log_base": log_base}
         if issubclass(self.schema.statistics, Moments):
             given["variance"] = self._spread()
@@ -143,6 +152,8 @@ class _Rows:
 
     def _spread(self) -> Any:
         event = self.schema.event_shape
+        if _is_host_normal(self.observed):
+            return _broadcast(np.square(self.observed.scale), self.shape)
         if not event:
             return variance(self.observed, self.count)
         return _broadcast(covariance(self.observed), self.shape + 2 * event)

@@ -12,7 +12,7 @@ from jax import Array
 from bayesjax._core.arrays import Data, Shape, as_array
 from bayesjax._core.checks import NON_NEGATIVE, checked
 from bayesjax.conditioning import expect
-from bayesjax.conditioning.observed import Observed, is_sampler, normalised, one_draw
+from bayesjax.conditioning.observed import Observed, eagerly, is_sampler, normalised, one_draw
 from bayesjax.sites.context import require_counted_once, site_mask, site_scale
 from bayesjax.sites.pseudo_marginal import Adjustments, adjustment
 
@@ -64,7 +64,8 @@ def observe(
     if mask is not None:
         mask, count = jnp.broadcast_arrays(mask, count)
         count = jnp.where(mask, count, 0)
-    count = checked("count", count, NON_NEGATIVE)
+    with eagerly(count):
+        count = checked("count", count, NON_NEGATIVE)
 
     result = expect(likelihood, observed, method, key, points, count, _ADVICE)
     with jax.numpy_rank_promotion("allow"):
