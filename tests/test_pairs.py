@@ -223,6 +223,14 @@ def test_a_mixture_updates_each_component_and_weighs_it_by_its_evidence(case):
         assert_trees_close(ask(posterior), mixed_answers(ask), 1e-11)
 
 
+def test_a_mixture_has_quantiles_though_those_of_its_vague_component_overflow():
+    weights, shape, p = [0.6, 0.4], [0.001, 5.0], np.array([1e-6, 0.2, 0.5])
+    belief = bj.Mixture(weights, bj.InverseGamma(shape, shape))
+    found = np.asarray(belief.quantile(np.append(p, 0.95)))
+    assert_trees_close(stats.invgamma.cdf(found[:3, None], shape, scale=shape) @ weights, p, 1e-7)
+    assert found[3] == np.inf
+
+
 def test_the_summaries_of_a_mixture_with_two_peaks():
     belief = bj.Mixture([0.9, 0.1], bj.Gamma([3.0, 9e4], [1.0, 1e4]))
     parts = stats.gamma([3, 9e4], scale=[1, 1e-4])

@@ -89,16 +89,16 @@ class _MixedReals(Mixed, Inverted):
     _tail = Mixed._mixed_tail
 
     def _centre_and_spread(self) -> tuple[Array, Array]:
-        # Moments may be infinite, but a heavy component's quantiles are not.
+        # Moments may be infinite, and even a vague component's quantiles may overflow.
         heaviest = self.log_weights.argmax(-1, keepdims=True)
         axis = len(self.batch_shape)
         leader = self.components._map(
             lambda x, _: jnp.take_along_axis(x, pad_axes(heaviest, x.ndim), axis).squeeze(axis)
         )
-        low, high = jax.lax.map(
-            lambda p: leader._rough_quantile(p, jnp.asarray(False)), jnp.array([0.15, 0.85])
-        )
-        return (low + high) / 2, (high - low) / 2 + jnp.finfo(low.dtype).tiny
+        info, levels = jnp.finfo(self.log_weights.dtype), jnp.array([0.15, 0.85])
+        ends = jax.lax.map(lambda p: leader._rough_quantile(p, jnp.asarray(False)), levels)
+        low, high = jnp.clip(ends, -(info.max**0.45), info.max**0.45)
+        return (low + high) / 2, (high - low) / 2 + info.tiny
 
 
 class _MixedCounts(Mixed, Discrete):
