@@ -129,10 +129,8 @@ class _Rows:
 
     def from_moments(self, log_base: Array | None = None) -> Statistics:
         """One pass over the means and variances, as quick as one over data."""
-        mean, mask = (
-            self.observed.loc if _is_host_normal(self.observed) else self.observed.mean,
-            self.mask,
-        )
+        mean = self.observed.loc if _is_host_normal(self.observed) else self.observed.mean
+        mask = self.mask
         given = {"x": _broadcast(mean, self.shape + self.schema.event_shape), "log_base": log_base}
         if issubclass(self.schema.statistics, Moments):
             given["variance"] = self._spread()

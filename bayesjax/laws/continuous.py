@@ -78,9 +78,8 @@ class Continuous(Density):
 
     def _rough_quantile(self, p: Array, upper: Array) -> Array:
         def rough(law: Self, p: Array) -> Array:
-            return law._value(
-                law._standard.rough_inverse(jnp.minimum(p, 1 - p), upper != (p > 0.5))
-            )
+            offset = law._standard.rough_inverse(jnp.minimum(p, 1 - p), upper != (p > 0.5))
+            return law._value(offset)
 
         return map_elements(rough, self, p)
 

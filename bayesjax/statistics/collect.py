@@ -149,8 +149,8 @@ def _one_row_each(plan: Plan, then: Any, model: Any, arrays: dict[str, Any]) -> 
         return jax.tree.unflatten(structure, [*others, last])
 
     # Only the logarithms in log ν cost enough to earn a second part.
-    schema = plan.schema
-    costly = plan.with_base and then is None and not (schema.event_shape or schema.affine_base)
+    affine = plan.schema.affine_base and plan.schema.mean_support is not None
+    costly = plan.with_base and then is None and not (plan.schema.event_shape or affine)
     result = map_evenly(marked, arrays["x"].shape if costly else (), arrays)
     if plan.traced:  # bad rows are NaN by now, and no flag is read
         return result, jnp.array(True)
