@@ -290,3 +290,11 @@ def test_a_nearly_certain_label_keeps_its_digits_and_its_gradient():
 
     value, slope = jax.value_and_grad(log_prob)(np.array([1.0, 1e20, 2.0]))
     np.testing.assert_allclose([value, *slope], [-3e-20, -1e-20, 3e-40, -1e-20], rtol=1e-12)
+
+
+@pytest.mark.slow
+def test_tails_of_few_trials_are_the_same_alone_and_beside_many():
+    model = bj.BinomialModel(bj.Beta(0.3, 5.0))
+    for trials in ([30, 2000], [30, 2001]):
+        expected = stats.betabinom.cdf(3, trials, 0.3, 5.0)
+        assert_trees_close(model.predictive(trials=trials).cdf(3), expected, 1e-9)

@@ -38,22 +38,27 @@ class Law(Batched, abc.ABC):
 
     def cdf(self, value: Data) -> Any:
         """P(X ≤ value)."""
-        return ask(self, "_tail", self._checked_value(value), False)
+        return ask(self._lightest(), "_tail", self._checked_value(value), False)
 
     def sf(self, value: Data) -> Any:
         """P(X > value), which keeps its digits where 1 − cdf would be 0."""
-        return ask(self, "_tail", self._checked_value(value), True)
+        return ask(self._lightest(), "_tail", self._checked_value(value), True)
 
     def quantile(self, p: Data) -> Any:
         """The least value whose cdf reaches `p`."""
-        return ask(self, "_quantile", checked_argument("p", p, PROBABILITY), False)
+        return ask(self._lightest(), "_quantile", checked_argument("p", p, PROBABILITY), False)
 
     def interval(self, mass: Data = 0.95) -> tuple[Any, Any]:
         """(lower, upper), with half of the remaining probability on each side."""
         tail = (1 - checked_argument("mass", mass, PROBABILITY)) / 2
-        if not is_known(self, tail):
-            return _both_ends(self, tail)
-        return ask(self, "_quantile", tail, False), ask(self, "_quantile", tail, True)
+        law = self._lightest()
+        if not is_known(law, tail):
+            return _both_ends(law, tail)
+        return ask(law, "_quantile", tail, False), ask(law, "_quantile", tail, True)
+
+    def _lightest(self) -> Law:
+        """The same law, in a type that compiles only the methods that its known values need."""
+        return self
 
     def _checked_value(self, value: Data) -> Any:
         return checked_argument("value", value, NUMBER)

@@ -62,6 +62,9 @@ class Mixed(Law):
     def _moments(self) -> tuple[Any, Any]:
         return self.components._mixed_moments(self.weights)
 
+    def _lightest(self) -> Law:
+        return self._replace(components=self.components._lightest())
+
     def _of_each(self, function: Callable[[Any], Any], axis: int = 0) -> Any:
         """`function` of each component, stacked on `axis`."""
         return jax.vmap(function, len(self.batch_shape), axis)(self.components)

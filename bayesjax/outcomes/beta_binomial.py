@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bayesjax._core.arrays import Shape
+from bayesjax._core.arrays import Shape, is_traced
 from bayesjax._core.checks import COUNT
+from bayesjax._core.devices import is_set
 from bayesjax._core.kernels import jit
 from bayesjax._core.pytree import field
 from bayesjax.families import Beta, Dirichlet
@@ -42,6 +43,11 @@ class BetaBinomial(Discrete):
     def variance(self) -> Array:
         return self.trials * (self.belief.strength + self.trials) * self.belief.variance
 
+    def _lightest(self) -> Law:
+        with jax.core.eval_context():
+            few = not is_traced(self.trials) and is_set(_are_few(self.trials))
+        return _FewTrials.unchecked(**vars(self)) if few else self
+
     def _each(self, function: Callable[[Self, Array], Array], argument: Array) -> Array:
         return map_elements(function, self, argument, cost=256)
 
@@ -52,9 +58,23 @@ class BetaBinomial(Discrete):
         return self.trials * wider._value_beyond(p, upper)
 
     def _count_tail(self, count: Array, upper: Array) -> Array:
-        trials = jnp.maximum(lax.stop_gradient(self.trials), 1)
-        count = lax.stop_gradient(count)
-        return _tail(self.belief.alpha, self.belief.beta, count, trials - count, upper)
+        return _tail(*self._tail_arguments(count), upper)
+
+    def _tail_arguments(self, count: Array) -> tuple[Array, ...]:
+        trials, count = lax.stop_gradient((jnp.maximum(self.trials, 1), count))
+        return self.belief.alpha, self.belief.beta, count, trials - count
+
+
+class _FewTrials(BetaBinomial):
+    """Its tails are all sums, so it spares the seconds that a quadrature takes to compile."""
+
+    def _count_tail(self, count: Array, upper: Array) -> Array:
+        return _summed_tail(*jnp.broadcast_arrays(*self._tail_arguments(count), upper))
+
+
+@jit
+def _are_few(trials: Array) -> Array:
+    return (trials <= MAX_SUMMED).all()
 
 
 class DirichletMultinomial(Law):
@@ -119,6 +139,9 @@ def _summed(a: Array, b: Array, count: Array, rest: Array, upper: Array) -> Arra
     # Scaled, or the derivative would square the total. Near overflow, the other tail is nothing.
     unit, huge = lax.stop_gradient(1 / total), total > jnp.finfo(a.dtype).max ** 0.95
     return jnp.where(huge, wanted >= total / 2, (wanted * unit) / (total * unit))
+
+
+_summed_tail = forward_differentiated(_summed)
 
 
 def integrated_where(hard: Array, tails: Array, *arguments: Array) -> Array:
