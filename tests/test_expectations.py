@@ -252,3 +252,32 @@ def test_a_certain_count_has_the_derivatives_of_its_moments(build, limit, expect
 
     found = jax.jit(lambda x: (*jax.value_and_grad(cube)(x), jax.hessian(cube)(x)))(limit)
     assert_trees_close(found, expected, 1e-12)
+
+
+def slope_of_square(build, at):
+    return jax.jit(jax.grad(lambda p: bj.expectation(lambda y: (y + 1.0) ** 2, build(p))))(at)
+
+
+@pytest.mark.parametrize("p", [1 - 2.0**-53, 1 - 2.0**-52, 0.5])
+def test_a_binomial_keeps_its_gradient_where_numpyro_clips_it(p):
+    assert slope_of_square(lambda p: dist.Binomial(5, p), p) == pytest.approx(15 + 40 * p)
+
+
+def weighted(components):
+    return lambda p: dist.MixtureSameFamily(dist.Categorical(jnp.array([1 - p, p])), components)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("build", "limit", "slope_at_half"),
+    [
+        (lambda p: dist.ZeroInflatedDistribution(dist.Binomial(5, p), gate=0.5), 1.0, 17.5),
+        (weighted(dist.Poisson(np.array([1.0, 2.0]))), 0.0, 6),
+        (weighted(dist.Normal(np.array([1.0, 2.0]))), 0.0, 5),
+    ],
+)
+def test_a_clipped_probability_within_a_distribution_never_has_a_false_gradient(
+    build, limit, slope_at_half
+):
+    assert slope_of_square(build, 0.5) == pytest.approx(slope_at_half)
+    assert np.isnan(slope_of_square(build, limit))

@@ -240,3 +240,9 @@ def test_many_poissons_have_the_sums_and_slopes_of_their_series(highest):
     assert_trees_close(log_base(rate), -masses @ special.gammaln(k + 1), 1e-12)
     slopes = jax.jvp(log_base, (rate,), (np.ones(20_001),))[1]
     assert_trees_close(slopes, -masses @ np.log(k + 1), 1e-9)
+
+
+@pytest.mark.parametrize("held", [int, lambda x: np.array([x]), lambda x: jnp.array([x])])
+def test_a_whole_number_scale_does_not_overflow_when_squared(held):
+    observed = dist.Normal(held(0), held(5_000_000_000))
+    assert CASES["normal"].model.expected_statistics(observed, count=2).m2.sum() == 5e19

@@ -16,6 +16,7 @@ from bayesjax.conditioning.observed import (
     eagerly,
     extremes,
     has_moments,
+    in_floats,
     inner,
     is_sampler,
     normalised,
@@ -61,7 +62,8 @@ def _marginals(observed: Any, target: dist.Independent, by_moments: bool) -> Any
     if (kept := target.base_dist.event_dim - base.event_dim) >= 0:
         return normalised(base.to_event(kept))
     if by_moments and type(inner(target.base_dist)) is dist.Normal and has_moments(observed, 2):
-        return Summary.unchecked(mean=observed.mean, variance=observed.variance, ddof=jnp.zeros(()))
+        spread = in_floats(observed).variance
+        return Summary.unchecked(mean=observed.mean, variance=spread, ddof=jnp.zeros(()))
     return None
 
 

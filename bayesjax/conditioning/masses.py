@@ -1,5 +1,6 @@
 """Probabilities of listed values, with derivatives that hold at a parameter's limits too."""
 
+import copy
 import functools
 from typing import Any
 
@@ -7,6 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
 from jax import Array
+
+from bayesjax._core.checks import spoil
 
 
 def masses_at(counts: dist.Distribution, points: Array) -> Array:
@@ -21,7 +24,7 @@ def masses_at(counts: dist.Distribution, points: Array) -> Array:
 
 
 def _plain(counts: dist.Distribution, value: Array) -> Array:
-    return jnp.exp(counts.log_prob(value))
+    return jnp.exp(without_clipped_slopes(counts).log_prob(value))
 
 
 def _poisson_from_zero(counts: dist.Poisson, value: Array) -> Array:
@@ -38,13 +41,14 @@ _poisson.defjvp(functools.partial(jax.jvp, _poisson_from_zero))
 
 
 def _binomial(counts: dist.BinomialProbs, value: Array) -> Array:
-    """NumPyro clips the probability, which at 0 and at 1 would lose its gradient."""
+    """By the rarer outcome, as NumPyro clips a probability near 1 and so loses its gradient."""
     p, n = jnp.broadcast_arrays(jnp.asarray(counts.probs, float), counts.total_count)
-    certain = (p == 0) | (p == 1)
-    ordinary = _plain(dist.Binomial(n, jnp.where(certain, 0.5, p), validate_args=False), value)
-    q = jnp.where(certain, jnp.where(p == 1, 1 - p, p), 0.5)
-    misses, never = jnp.where(p == 1, n - value, value), jnp.exp(n * jnp.log1p(-q))
-    return jnp.where(certain, _rare(misses, never, q / (1 - q), n, n * (n - 1.0) / 2), ordinary)
+    q, rarer = jnp.where(p > 0.5, 1 - p, p), jnp.where(p > 0.5, n - value, value)
+    certain = q == 0
+    ordinary = _plain(dist.Binomial(n, jnp.where(certain, 0.5, q), validate_args=False), rarer)
+    q = jnp.where(certain, q, 0.5)
+    never = jnp.exp(n * jnp.log1p(-q))
+    return jnp.where(certain, _rare(rarer, never, q / (1 - q), n, n * (n - 1.0) / 2), ordinary)
 
 
 def _rare(events: Array, never: Array, odds: Array, once: Any, twice: Any) -> Array:
@@ -54,3 +58,29 @@ def _rare(events: Array, never: Array, odds: Array, once: Any, twice: Any) -> Ar
     for count, ratio in enumerate(ratios):
         mass = jnp.where(events == count, never * ratio, mass)
     return mass
+
+
+def without_clipped_slopes(distribution: Any) -> Any:
+    """The same, but where NumPyro clips a probability within it, its gradient is NaN and not 0."""
+
+    def is_clipped(part: Any) -> bool:
+        return isinstance(part, dist.BernoulliProbs | dist.BinomialProbs | dist.CategoricalProbs)
+
+    def guarded(part: Any) -> Any:
+        if is_clipped(part):
+            part = copy.copy(part)
+            part.probs = _unclipped(jnp.asarray(part.probs, float))
+        return part
+
+    return jax.tree.map(guarded, distribution, is_leaf=is_clipped)
+
+
+@jax.custom_jvp
+def _unclipped(probs: Array) -> Array:
+    return probs
+
+
+@_unclipped.defjvp
+def _(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    (probs,), info = primals, jnp.finfo(primals[0].dtype)
+    return _unclipped(probs), spoil(tangents[0], (probs <= info.tiny) | (probs >= 1 - info.eps))

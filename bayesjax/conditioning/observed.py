@@ -106,6 +106,17 @@ def _widened(distribution: dist.Distribution) -> dist.Distribution:
     return jax.tree.map(lambda x: x.astype(wide_type(x)) if is_narrow(x) else x, distribution)
 
 
+def in_floats(distribution: Any) -> Any:
+    """For a variance, since the square of a whole-number scale could wrap round."""
+
+    def is_whole(leaf: Any) -> bool:
+        return type(leaf) is int or getattr(getattr(leaf, "dtype", None), "kind", "") == "i"
+
+    if not any(map(is_whole, jax.tree.leaves(distribution))):
+        return distribution
+    return jax.tree.map(lambda x: x * 1.0 if is_whole(x) else x, distribution)
+
+
 def one_draw(observed: Any) -> Any:
     """The shape and type of a draw."""
     return jax.eval_shape(observed if is_sampler(observed) else observed.sample, jax.random.key(0))
@@ -194,7 +205,7 @@ def _states_moments(distribution: Any, order: int) -> bool:
 def variance(observed: Any, count: Any) -> Array:
     """The mean squared deviation of one observation."""
     if not hasattr(observed, "ddof"):
-        return observed.variance
+        return in_floats(observed).variance
     spare = count - observed.ddof
     usable = (spare > 0) & (count > 0)
     return jnp.where(usable, observed.variance, 0) * spare / jnp.where(usable, count, 1)
@@ -212,7 +223,7 @@ def covariance(observed: Any) -> Array:
         inner(observed), "covariance_matrix"
     ):
         return inner(observed).covariance_matrix
-    spread = observed.variance
+    spread = in_floats(observed).variance
     if isinstance(inner(observed), dist.MultivariateStudentT):
         # NumPyro's `covariance_matrix` is then the scale matrix, which has the right correlations.
         matrix = jnp.broadcast_to(

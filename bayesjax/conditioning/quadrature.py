@@ -17,6 +17,7 @@ from bayesjax._core.arrays import Shape
 from bayesjax._core.checks import pad_axes
 from bayesjax._core.kernels import jit, jit_with
 from bayesjax._core.precision import float_type
+from bayesjax.conditioning.masses import without_clipped_slopes
 from bayesjax.conditioning.observed import bounds, eagerly, inner
 from bayesjax.conditioning.rule import (
     USE_MONTE_CARLO,
@@ -103,7 +104,8 @@ def _locate(observed: Any, frame: Any, t: Array, middle: Array) -> tuple[Array, 
         sinh, cosh = hyperbolic(t)
         transform, free = biject_to(observed.support), centre + scale * sinh
         value = transform(free)
-        log_density = observed.log_prob(value) + transform.log_abs_det_jacobian(free, value)
+        log_density = without_clipped_slopes(observed).log_prob(value)
+        log_density += transform.log_abs_det_jacobian(free, value)
         return value, jnp.exp(log_density) * scale * cosh
 
     # A first look finds the points so far out that they would make a gradient NaN.

@@ -151,7 +151,7 @@ class _Rows:
     def _spread(self) -> Any:
         event = self.schema.event_shape
         if _is_host_normal(self.observed):
-            return _broadcast(np.square(self.observed.scale), self.shape)
+            return _broadcast(np.square(self.observed.scale, dtype=float), self.shape)
         if not event:
             return variance(self.observed, self.count)
         return _broadcast(covariance(self.observed), self.shape + 2 * event)
