@@ -231,6 +231,45 @@ def test_a_mixture_has_quantiles_though_those_of_its_vague_component_overflow():
     assert found[3] == np.inf
 
 
+def gamma_beside_a_vague_one(concentration):
+    return bj.Mixture([0.9, 0.1], [bj.Gamma(concentration, 10.0), bj.Gamma(0.001, 0.001)])
+
+
+@pytest.mark.slow
+def test_a_vague_component_spoils_no_quantile_or_gradient():
+    assert gamma_beside_a_vague_one(20.0).quantile(0.025) == 0
+
+    def upper_end(a):
+        def miss(x):
+            return stats.gamma.cdf(x, [a, 0.001], scale=[0.1, 1000]) @ [0.9, 0.1] - 0.975
+
+        return optimize.brentq(miss, 1, 10, xtol=1e-14)
+
+    found = jax.grad(lambda a: gamma_beside_a_vague_one(a).interval()[1])(20.0)
+    assert found == pytest.approx((upper_end(20.0001) - upper_end(19.9999)) / 0.0002)
+    draws = jax.jvp(lambda a: gamma_beside_a_vague_one(a).sample(KEY, 20_000), (20.0,), (1.0,))
+    assert draws[1].mean() == pytest.approx(0.09, abs=0.002)
+
+
+def test_one_end_of_an_interval_has_a_gradient_though_the_other_overflows():
+    found = jax.grad(lambda scale: bj.InverseGamma(0.001, scale).interval()[0])(1.0)
+    assert found == pytest.approx(stats.invgamma.ppf(0.025, 0.001))
+
+
+@pytest.mark.slow
+def test_a_vague_hurdle_without_amounts_draws_its_mean():
+    # The logs of the probability and of the rate are nearly exponential, with these means.
+    model = bj.HurdleModel(bj.Beta(0.001, 1.0), bj.ExponentialModel(bj.Gamma(0.003, 1.0)))
+    draws = np.asarray(model.sample_mean(KEY, 40_000))
+    assert not np.isnan(draws).any()
+    assert (draws > 1).mean() == pytest.approx(0.25, abs=0.01)
+
+    amounts = bj.LogNormalModel(bj.NormalInverseGamma(0, 0.001, 0.001, 0.001))
+    draws = np.asarray(bj.HurdleModel(bj.Beta(0.001, 1.0), amounts).sample_mean(KEY, 40_000))
+    assert not np.isnan(draws).any()
+    assert np.isinf(draws).mean() > stats.invgamma.sf(1e8, 0.001, scale=0.001) - 0.01
+
+
 def test_the_summaries_of_a_mixture_with_two_peaks():
     belief = bj.Mixture([0.9, 0.1], bj.Gamma([3.0, 9e4], [1.0, 1e4]))
     parts = stats.gamma([3, 9e4], scale=[1, 1e-4])

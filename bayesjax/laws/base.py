@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bayesjax._core.arrays import Data, Shape, is_known
+from bayesjax._core.arrays import Data, Shape
 from bayesjax._core.checks import NUMBER, PROBABILITY, broadcast_shape, checked_argument, pad_axes
-from bayesjax._core.kernels import jit, jit_with
+from bayesjax._core.kernels import jit_with
 from bayesjax._core.pytree import Batched
 
 
@@ -52,8 +52,6 @@ class Law(Batched, abc.ABC):
         """(lower, upper), with half of the remaining probability on each side."""
         tail = (1 - checked_argument("mass", mass, PROBABILITY)) / 2
         law = self._lightest()
-        if not is_known(law, tail):
-            return _both_ends(law, tail)
         return ask(law, "_quantile", tail, False), ask(law, "_quantile", tail, True)
 
     def _lightest(self) -> Law:
@@ -128,10 +126,3 @@ def ask(law: Law, method: str, argument: Any, *options: Any) -> Any:
     )
     answers = list(map(answer, marginals, arguments, strict=True))
     return jax.tree.map(lambda *parts: jax.tree.unflatten(structure, parts), *answers)
-
-
-@jit
-def _both_ends(law: Law, tail: Array) -> tuple[Any, Any]:
-    """In a loop, or a caller's jit would compile the search for a quantile twice."""
-    ends = jax.lax.map(lambda upper: ask(law, "_quantile", tail, upper), jnp.array([False, True]))
-    return jax.tree.map(lambda x: x[0], ends), jax.tree.map(lambda x: x[1], ends)

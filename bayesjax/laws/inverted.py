@@ -59,6 +59,7 @@ class Inverted(Law):
         start = jnp.broadcast_to(start, jnp.broadcast_shapes(self.batch_shape, p.shape))
         value = find_root(miss, start, limits, info.eps**0.55, (straighten, restore))
         value = jnp.where(abs(value) > far / 2, jnp.sign(value) * jnp.inf, value)
+        value = jnp.where(abs(value) < float(info.tiny) ** 0.99, 0.0, value)
         return jnp.where(inside, value, jnp.where(side, high, low))
 
 
@@ -72,7 +73,9 @@ def keeping_rank(law: Law, draw: Array) -> Array:
 @full_products()
 def _(primals: tuple[Any, Array], tangents: tuple[Any, Array]) -> tuple[Array, Array]:
     law, draw = primals[0], keeping_rank(*primals)
+    # A draw that has rounded onto an end of the support, or all but underflowed, stays there.
+    at = jnp.where(abs(draw) < float(jnp.finfo(draw.dtype).tiny) ** 0.9, 0.0, draw)
     upper = jnp.asarray(False)
-    density = jax.jvp(lambda x: law._tail(x, upper), (draw,), (jnp.ones_like(draw),))[1]
-    change = jax.jvp(lambda moved: moved._tail(draw, upper), (law,), (tangents[0],))[1]
-    return draw, -change / density
+    density = jax.jvp(lambda x: law._tail(x, upper), (at,), (jnp.ones_like(at),))[1]
+    change = jax.jvp(lambda moved: moved._tail(at, upper), (law,), (tangents[0],))[1]
+    return draw, -change / jnp.where(density == 0, jnp.inf, density)

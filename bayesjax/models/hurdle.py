@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -12,8 +13,9 @@ from jax import Array
 
 from bayesjax._core.arrays import Data
 from bayesjax._core.checks import Support, checked_shape, common_batch_shape, pad_axes
+from bayesjax._core.kernels import jit
 from bayesjax._core.pytree import field
-from bayesjax.families import Beta, HurdleBelief, HurdleParameters
+from bayesjax.families import Beta, Gamma, HurdleBelief, HurdleParameters
 from bayesjax.models.base import Model, require_family
 from bayesjax.models.bernoulli import BernoulliModel
 from bayesjax.outcomes import ZeroOrAmount
@@ -119,7 +121,9 @@ class HurdleModel(Model[HurdleBelief, Any]):
         )
 
     def likelihood_mean(self, parameter: HurdleParameters, **columns: Array) -> Array:
-        return parameter.probability * self.amounts.likelihood_mean(parameter.amount, **columns)
+        mean = self.amounts.likelihood_mean(parameter.amount, **columns)
+        # A probability of 0 has only underflowed.
+        return jnp.where(mean == jnp.inf, 1.0, parameter.probability) * mean
 
     def sample_mean(
         self, key: Array, sample_shape: int | Sequence[int] = (), **columns: Data
@@ -127,9 +131,29 @@ class HurdleModel(Model[HurdleBelief, Any]):
         """Draws of the mean of x, zeros included: what an A/B test of revenue compares."""
         shape = checked_shape("sample_shape", sample_shape) + self.batch_shape
         known = self.schema.broadcast(self._checked_future(columns, self.batch_shape), shape)
-        return self.expand(shape).likelihood_mean(self.belief.sample(key, sample_shape), **known)
+        model, belief = self.expand(shape), self.belief
+        if isinstance(belief.probability, Beta) and isinstance(belief.amount, Gamma):
+            return _mean_of_logs(model, belief._drawn("_sample_log", key, sample_shape), known)
+        return model.likelihood_mean(belief.sample(key, sample_shape), **known)
 
     def forecast(self, **columns: Array) -> ZeroOrAmount:
         return ZeroOrAmount.unchecked(
             probability=self.belief.probability, amount=self.amounts._forecast(columns)
         )
+
+
+@jit
+def _mean_of_logs(model: HurdleModel, logs: HurdleParameters, columns: dict[str, Array]) -> Array:
+    """Vague beliefs draw a probability and a rate that both underflow, though their ratio may not.
+
+    Near a rate of 0, the mean amount is a power of it.
+    """
+    floor = 0.3 * math.log(jnp.finfo(logs.amount.dtype).tiny)
+
+    def log_mean(log_rate: Array) -> Array:
+        return jnp.log(model.amounts.likelihood_mean(jnp.exp(log_rate), **columns))
+
+    kept, below = jnp.maximum(logs.amount, floor), jnp.minimum(logs.amount - floor, 0)
+    edge = jnp.full_like(kept, floor)
+    power = jnp.nan_to_num(log_mean(edge + 1) - log_mean(edge), posinf=0, neginf=0)
+    return jnp.exp(logs.probability + log_mean(kept) + jax.lax.stop_gradient(power) * below)

@@ -44,7 +44,9 @@ class LogNormalModel(Model[NormalInverseGamma, LogNormalStatistics]):
         return jnp.exp(self._of_logs.draw(key, parameter))
 
     def likelihood_mean(self, parameter: NormalParameters) -> Array:
-        return jnp.exp(parameter.loc + parameter.variance / 2)
+        # A vague belief's loc may overflow too, but it grows only as the root of the variance.
+        loc = jnp.where(parameter.variance == jnp.inf, 0.0, parameter.loc)
+        return jnp.exp(loc + parameter.variance / 2)
 
     def forecast(self) -> Exponentiated:
         return Exponentiated.unchecked(exponent=self._of_logs.forecast(), unit=jnp.ones(()))
