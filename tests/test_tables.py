@@ -346,3 +346,14 @@ POISSON = bj.PosteriorTable(bj.PoissonModel(bj.Gamma(1.0, 1.0)), by=["shop", "it
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.slow
+def test_an_arm_without_purchases_is_compared_under_a_vague_prior():
+    amounts = bj.LogNormalModel(bj.NormalInverseGamma(0, 0.001, 0.001, 0.001))
+    rows = pd.DataFrame({"arm": list("aaaabbbb"), "x": [0, 0, 0, 0, 1, 2, 0, 5.0]})
+    table = bj.PosteriorTable(bj.HurdleModel(bj.Beta(1, 1), amounts), by="arm").update(rows, x="x")
+    found = table.compare("arm", key=jax.random.key(0))
+    # The first arm is all but sure to win where its variance is this large.
+    assert found["probability_best"][0] > stats.invgamma.sf(1e6, 0.001, scale=0.001) - 0.01
+    assert np.isinf(found["expected_loss"]).all()

@@ -131,7 +131,8 @@ def _mean_shortfall(shortfalls: np.ndarray, typical: np.ndarray) -> np.ndarray:
     """It is ∞ where one draw holds much of a sizeable total, which shows a mean that diverges."""
     mean, largest = shortfalls.mean(2), shortfalls.max(2) / shortfalls.shape[2]
     share = min(0.5, 10 / shortfalls.shape[2] ** 0.5)
-    return np.where((largest > share * mean) & (largest > 0.01 * typical), np.inf, mean)
+    sizeable = (largest > 0.01 * typical) | (typical == np.inf)
+    return np.where((largest > share * mean) & sizeable, np.inf, mean)
 
 
 @jit_with(static=(2,))
