@@ -16,10 +16,10 @@ from bayesjax.conditioning.observed import (
     eagerly,
     extremes,
     has_moments,
-    in_floats,
     inner,
     is_sampler,
     normalised,
+    stated_variance,
 )
 from bayesjax.conditioning.quadrature import is_integrable
 from bayesjax.conditioning.rule import OUTSIDE
@@ -62,7 +62,7 @@ def _marginals(observed: Any, target: dist.Independent, by_moments: bool) -> Any
     if (kept := target.base_dist.event_dim - base.event_dim) >= 0:
         return normalised(base.to_event(kept))
     if by_moments and type(inner(target.base_dist)) is dist.Normal and has_moments(observed, 2):
-        spread = in_floats(observed).variance
+        spread = stated_variance(observed)
         return Summary.unchecked(mean=observed.mean, variance=spread, ddof=jnp.zeros(()))
     return None
 

@@ -106,17 +106,6 @@ def _widened(distribution: dist.Distribution) -> dist.Distribution:
     return jax.tree.map(lambda x: x.astype(wide_type(x)) if is_narrow(x) else x, distribution)
 
 
-def in_floats(distribution: Any) -> Any:
-    """For a variance, since the square of a whole-number scale could wrap round."""
-
-    def is_whole(leaf: Any) -> bool:
-        return type(leaf) is int or getattr(getattr(leaf, "dtype", None), "kind", "") == "i"
-
-    if not any(map(is_whole, jax.tree.leaves(distribution))):
-        return distribution
-    return jax.tree.map(lambda x: x * 1.0 if is_whole(x) else x, distribution)
-
-
 def one_draw(observed: Any) -> Any:
     """The shape and type of a draw."""
     return jax.eval_shape(observed if is_sampler(observed) else observed.sample, jax.random.key(0))
@@ -202,10 +191,21 @@ def _states_moments(distribution: Any, order: int) -> bool:
     return True
 
 
+def stated_variance(distribution: Any) -> Array:
+    """Its own variance, taken in floats, since the square of a whole-number scale could wrap."""
+
+    def is_whole(leaf: Any) -> bool:
+        return type(leaf) is int or getattr(getattr(leaf, "dtype", None), "kind", "") == "i"
+
+    if any(map(is_whole, jax.tree.leaves(distribution))):
+        distribution = jax.tree.map(lambda x: x * 1.0 if is_whole(x) else x, distribution)
+    return distribution.variance
+
+
 def variance(observed: Any, count: Any) -> Array:
     """The mean squared deviation of one observation."""
     if not hasattr(observed, "ddof"):
-        return in_floats(observed).variance
+        return stated_variance(observed)
     spare = count - observed.ddof
     usable = (spare > 0) & (count > 0)
     return jnp.where(usable, observed.variance, 0) * spare / jnp.where(usable, count, 1)
@@ -223,7 +223,7 @@ def covariance(observed: Any) -> Array:
         inner(observed), "covariance_matrix"
     ):
         return inner(observed).covariance_matrix
-    spread = in_floats(observed).variance
+    spread = stated_variance(observed)
     if isinstance(inner(observed), dist.MultivariateStudentT):
         # NumPyro's `covariance_matrix` is then the scale matrix, which has the right correlations.
         matrix = jnp.broadcast_to(
